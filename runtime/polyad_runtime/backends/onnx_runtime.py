@@ -1,0 +1,49 @@
+"""ONNX Runtime on the CPU."""
+
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from polyad_runtime.bundle import NOISE, PIXELS, TOKENS, Bundle
+from polyad_runtime.errors import BundleError
+from polyad_runtime.machine import describe_processor
+
+_LOG_ERRORS_ONLY = 3
+
+onnxruntime.disable_telemetry_events()  # for an app that loaded the library before Polyad
+
+
+class OnnxRuntimeBackend:
+    runtime = f"ONNX Runtime {onnxruntime.__version__}"
+
+    def __init__(self, model: bytes, threads: int, save_optimised: Path | None = None) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = _LOG_ERRORS_ONLY
+        if save_optimised:
+            options.optimized_model_filepath = str(save_optimised)
+        self.session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        self.provider: str = self.session.get_providers()[0]
+        self.device = describe_processor()
+
+    def run(self, tokens: NDArray[np.int32], noise: NDArray[np.float32]) -> NDArray[np.float32]:
+        return self.session.run([PIXELS], {TOKENS: tokens, NOISE: noise})[0]
+
+
+def open_bundle(bundle: Bundle, threads: int) -> OnnxRuntimeBackend:
+    model, shapes = bundle.file(bundle.manifest.model), bundle.manifest.shapes
+    try:
+        backend = OnnxRuntimeBackend(model, threads)
+    except Exception as error:  # its errors share no other base class
+        raise BundleError(
+            f"{OnnxRuntimeBackend.runtime} cannot load {bundle.folder}: {error}\n"
+            "Upgrade onnxruntime, or export the bundle again."
+        ) from error
+    ends = [*backend.session.get_inputs(), *backend.session.get_outputs()]
+    size = shapes.picture_size
+    expected = {TOKENS: [shapes.prompt_length], NOISE: [shapes.noise_size], PIXELS: [size, size, 3]}
+    if {end.name: end.shape[1:] for end in ends} != expected:
+        raise bundle.damaged("the shapes in its manifest are not its model's")
+    return backend

@@ -1,0 +1,41 @@
+"""What every command shares: data on stdout, remarks on stderr, and errors without a traceback."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from polyad_runtime.errors import PolyadError
+from polyad_runtime.files import to_json
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+ThreadsOption = Annotated[int, typer.Option(help="How many threads one call may use.")]
+
+
+def make_app(summary: str) -> typer.Typer:
+    return typer.Typer(
+        help=summary, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
+
+
+def say(remark: str) -> None:
+    print(remark, file=sys.stderr, flush=True)
+
+
+def report(result: object, text: str, as_json: bool) -> None:
+    typer.echo(to_json(result) if as_json else f"{text}\n", nl=False)
+
+
+def run_app(app: typer.Typer, extra: str | None = None) -> None:
+    """Run a command. `extra` names the part of Polyad that holds the libraries it imports."""
+    try:
+        app()
+    except (PolyadError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    except ModuleNotFoundError as error:
+        if extra is None:
+            raise
+        sys.exit(
+            f"Error: this command needs {error.name}, which comes with the '{extra}' extra. "
+            f"In Polyad's folder, run: pip install '.[{extra}]'"
+        )

@@ -1,0 +1,78 @@
+"""edge-run"""
+
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from polyad_runtime import Generator, IgnoredWordsWarning, PolyadError
+from polyad_runtime.check import check as check_generator
+from polyad_runtime.cli.common import JsonFlag, ThreadsOption, make_app, report, run_app, say
+from polyad_runtime.files import write_atomically
+from polyad_runtime.pictures import encode_png, make_grid
+
+BundleArgument = Annotated[Path, Argument(help="A folder that edge-export wrote.")]
+
+MAX_PICTURES = 4096
+
+app = make_app("Draw pictures with a bundle.")
+
+
+@app.command()
+def generate(
+    bundle: BundleArgument,
+    prompts: Annotated[list[str], Argument(help="What to draw, in quotes. Several give a captioned grid.")],
+    seed: Annotated[int, Option(help="The same prompt and seed give the same picture.")] = 0,
+    count: Annotated[int, Option(min=1, help="Pictures of each prompt, with seeds counting up.")] = 1,
+    out: Annotated[Path | None, Option(help="The PNG file. Default: the first free picture-N.png.")] = None,
+    threads: ThreadsOption = 1,
+    as_json: JsonFlag = False,
+) -> None:
+    """Draw a picture, or a grid of them, into a PNG file."""
+    if count * len(prompts) > MAX_PICTURES:
+        raise PolyadError(f"A grid holds up to {MAX_PICTURES:,} pictures. Lower --count.")
+    if out and out.suffix.lower() != ".png":
+        raise PolyadError(f"Pictures are saved as PNG, so --out must end in .png, unlike {out}.")
+    generator = Generator.load(bundle, threads)
+    read = [generator.tokenize(prompt) for prompt in prompts]
+    for remark in filter(None, (tokenized.describe_ignored() for tokenized in read)):
+        say(f"Note: {remark}.")
+    warnings.simplefilter("ignore", IgnoredWordsWarning)
+    repeated, seeds = [prompt for prompt in prompts for _ in range(count)], list(range(seed, seed + count))
+    pictures = generator.generate_batch(repeated, seeds * len(prompts))
+    if len(prompts) > 1:
+        picture = make_grid(pictures, repeated, columns=count if count > 1 else None)
+    else:
+        picture = make_grid(pictures) if count > 1 else pictures[0]
+    out = out or _first_free_name()
+    out.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(out, encode_png(picture))
+    described = [
+        {"prompt": prompt, "unknown": tokenized.unknown, "cut_off": tokenized.cut_off}
+        for prompt, tokenized in zip(prompts, read, strict=True)
+    ]
+    report({"out": str(out), "seeds": seeds, "prompts": described}, f"Wrote {out}", as_json)
+
+
+@app.command()
+def check(bundle: BundleArgument, threads: ThreadsOption = 1, as_json: JsonFlag = False) -> None:
+    """Test whether this device reproduces the bundle's reference pictures."""
+    result = check_generator(Generator.load(bundle, threads))
+    verdict = "Passed" if result.passed else f"FAILED: {'; '.join(result.faults)}"
+    where = f"Ran on {result.device}, in {result.runtime} with {result.provider}."
+    report(result, f"{verdict}. {result.fidelity}.\n{where}", as_json)
+    if not result.passed:
+        raise typer.Exit(1)
+
+
+def _first_free_name() -> Path:
+    number = 1
+    while (path := Path(f"picture-{number}.png")).exists():
+        number += 1
+    return path
+
+
+def main() -> None:
+    run_app(app)

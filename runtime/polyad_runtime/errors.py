@@ -1,0 +1,13 @@
+"""The faults that a user can mend. Each message names the cause and the fix."""
+
+
+class PolyadError(Exception):
+    """The commands print this as one message, with no traceback."""
+
+
+class PromptError(PolyadError, ValueError):
+    """A prompt or a seed that cannot be drawn."""
+
+
+class BundleError(PolyadError):
+    """A bundle that is missing, damaged or of a newer format."""

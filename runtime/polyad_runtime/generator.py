@@ -1,0 +1,88 @@
+"""Prompt to pixels."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from polyad_runtime.backends import open_backend
+from polyad_runtime.bundle import Bundle
+from polyad_runtime.errors import PolyadError, PromptError
+from polyad_runtime.noise import make_noise
+from polyad_runtime.pictures import Pictures, round_pixels
+from polyad_runtime.tokenizer import Tokenized
+
+MAX_THREADS = 256
+_PICTURES_PER_RUN = 8  # more outgrow the cache, and a batch's memory would grow with its size
+
+
+class IgnoredWordsWarning(UserWarning):
+    """Some of a prompt's words had no effect on its picture."""
+
+    def __init__(self, tokenized: Tokenized) -> None:
+        super().__init__(tokenized)
+        self.unknown, self.cut_off = tokenized.unknown, tokenized.cut_off
+
+    def __str__(self) -> str:
+        return self.args[0].describe_ignored()
+
+
+class Generator:
+    """A loaded bundle. One instance may serve several threads at once."""
+
+    def __init__(self, bundle: Bundle, threads: int = 1) -> None:
+        if not 1 <= threads <= MAX_THREADS:
+            raise PolyadError(f"Choose from 1 to {MAX_THREADS} threads, not {threads}.")
+        self.bundle = bundle
+        self.backend = open_backend(bundle, threads)
+        self._tokenizer = bundle.tokenizer()
+        self._shapes = bundle.manifest.shapes
+
+    @classmethod
+    def load(cls, bundle: str | os.PathLike[str], threads: int = 1) -> "Generator":
+        """Open a bundle's folder. `threads` is how many one call may use."""
+        return cls(Bundle(Path(bundle)), threads)
+
+    def tokenize(self, prompt: str) -> Tokenized:
+        """The prompt's `tokens`, with its `unknown` and `cut_off` words."""
+        return self._tokenizer.tokenize(prompt)
+
+    def generate(self, prompt: str, seed: int = 0) -> Pictures:
+        """One picture: height x width x 3, RGB, uint8."""
+        return self._draw([self._tokens(prompt)], [seed])[0]
+
+    def generate_batch(self, prompts: Sequence[str], seeds: Sequence[int] | None = None) -> Pictures:
+        """n x height x width x 3. Without `seeds`, they are 0, 1, 2 and so on."""
+        if isinstance(prompts, str):
+            raise PromptError("generate_batch takes a list of prompts. For one prompt, call generate.")
+        seeds = range(len(prompts)) if seeds is None else seeds
+        if len(seeds) != len(prompts):
+            raise PromptError(f"Give one seed for each prompt, not {len(seeds)} for {len(prompts)}.")
+        tokens = list(map(self._tokens, prompts))
+        size = self._shapes.picture_size
+        pictures = np.empty((len(prompts), size, size, 3), np.uint8)
+        for start in range(0, len(prompts), _PICTURES_PER_RUN):
+            part = slice(start, start + _PICTURES_PER_RUN)
+            pictures[part] = self._draw(tokens[part], seeds[part])
+        return pictures
+
+    def _tokens(self, prompt: str) -> list[int]:
+        tokenized = self._tokenizer.tokenize(prompt)
+        if tokenized.unknown or tokenized.cut_off:
+            # `warnings.warn` would remember every distinct message for the life of the process.
+            caller = sys._getframe(2)
+            warnings.warn_explicit(
+                IgnoredWordsWarning(tokenized),
+                IgnoredWordsWarning,
+                caller.f_code.co_filename,
+                caller.f_lineno,
+                caller.f_globals.get("__name__", "<unknown>"),
+            )
+        return tokenized.tokens
+
+    def _draw(self, tokens: list[list[int]], seeds: Sequence[int]) -> Pictures:
+        noise = make_noise(seeds, self._shapes.noise_size)
+        return round_pixels(self.backend.run(np.array(tokens, np.int32), noise))

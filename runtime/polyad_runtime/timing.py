@@ -1,0 +1,43 @@
+"""Timing calls side by side."""
+
+import time
+from collections.abc import Callable, Sequence
+
+import msgspec
+import numpy as np
+
+_TURN_SECONDS = 0.1
+
+
+class Timing(msgspec.Struct, frozen=True):
+    calls: int
+    p50_ms: float
+    p90_ms: float
+    p99_ms: float
+    calls_per_second: float
+
+    @classmethod
+    def summarise(cls, seconds: Sequence[float]) -> "Timing":
+        p50, p90, p99 = (round(float(value) * 1e3, 4) for value in np.percentile(seconds, [50, 90, 99]))
+        return cls(len(seconds), p50, p90, p99, round(len(seconds) / sum(seconds), 2))
+
+
+def time_interleaved(calls: Sequence[Callable[[int], object]], seconds: float) -> list[Timing]:
+    """Give each call about `seconds`, in short turns, so that a machine's drift falls on all alike.
+
+    A call gets a running number to vary its input with. The first call of a turn refills the caches and is
+    not counted.
+    """
+    durations: list[list[float]] = [[] for _ in calls]
+    turns = max(1, round(seconds / _TURN_SECONDS))
+    for _ in range(turns):
+        for call, own in zip(calls, durations, strict=True):
+            call(0)
+            start = time.perf_counter()
+            deadline = start + seconds / turns
+            while start < deadline:
+                call(len(own))
+                end = time.perf_counter()
+                own.append(end - start)
+                start = end
+    return [Timing.summarise(own) for own in durations]
