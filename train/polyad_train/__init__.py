@@ -1,0 +1,1 @@
+"""Training: data sets, models, CP layers, recipes and the loop."""

@@ -1,0 +1,36 @@
+"""Captioned images in memory, whatever layout they came from."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+import numpy as np
+from PIL import Image
+
+from polyad_runtime.pictures import Pictures
+
+
+@dataclass(frozen=True)
+class CaptionedImages:
+    """One split of a data set. Image i has the captions `captions[i]`, at least one."""
+
+    name: str
+    images: Pictures
+    captions: list[list[str]]
+    terms: str
+    may_mirror: bool
+    left_out: list[str] = field(default_factory=list)
+
+    def all_captions(self) -> list[str]:
+        return [caption for captions in self.captions for caption in captions]
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(np.ascontiguousarray(self.images).data)
+        digest.update(repr(self.captions).encode())
+        return digest.hexdigest()
+
+
+def to_square(image: Image.Image, size: int, box: tuple[float, float, float, float] | None = None) -> Pictures:
+    """Resize `box` of the image to size x size RGB, with anything transparent laid on white."""
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.asarray(image.convert("RGB").resize((size, size), Image.Resampling.BICUBIC, box))

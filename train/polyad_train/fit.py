@@ -1,0 +1,62 @@
+"""Train a model from captioned images: everything between the settings and the loop."""
+
+import random
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+import torch
+
+from polyad_runtime.errors import PolyadError
+from polyad_runtime.tokenizer import Tokenizer
+from polyad_train.config import DataSummary, Settings
+from polyad_train.data import CaptionedImages
+from polyad_train.data.batches import Batches
+from polyad_train.data.vocabulary import build_vocabulary
+from polyad_train.hardware import Hardware
+from polyad_train.loop import Loop
+from polyad_train.run import Run, RunConfig, TrainingSummary
+
+_STORED_PROMPTS = 10_000
+_NAMED_FAULTS = 5
+
+
+def fit(
+    run: Run,
+    settings: Settings,
+    data: CaptionedImages,
+    hardware: Hardware,
+    backbone_file: Path | None = None,
+    say: Callable[[str], None] = lambda remark: None,
+) -> TrainingSummary:
+    """Start the run, or resume it if it exists."""
+    settings.validate()
+    captions = data.all_captions()
+    say(f"Data: {data.name}, {len(data.images):,} images with {len(captions):,} captions.")
+    if data.left_out:
+        listed = "".join(f"\n  {fault}" for fault in data.left_out[:_NAMED_FAULTS])
+        say(f"Left out {len(data.left_out):,} missing or broken images, all named in {run.left_out_path}:{listed}")
+    if len(data.images) < 2:
+        raise PolyadError(f"Training needs at least 2 images, and {data.name} has {len(data.images)}.")
+    recipe_config, remark = settings.recipe.resolve(data)
+    if remark:
+        say(remark)
+    settings = msgspec.structs.replace(settings, recipe=recipe_config)
+
+    summary = DataSummary(data.name, len(data.images), len(captions), data.fingerprint(), data.terms)
+    vocabulary = build_vocabulary(captions)
+    distinct = list(dict.fromkeys(captions))
+    prompts = random.Random(settings.seed).sample(distinct, min(len(distinct), _STORED_PROMPTS))
+    with run.claim(RunConfig(settings=settings, data=summary), vocabulary, prompts):
+        if data.left_out:
+            run.left_out_path.write_text("\n".join(data.left_out) + "\n", encoding="utf-8")
+        torch.manual_seed(settings.seed)
+        model = hardware.place(settings.model.build(len(vocabulary)))
+        batches = Batches(data, Tokenizer(vocabulary, settings.model.prompt_length), hardware.device, settings.seed)
+        phases = settings.recipe.phases(model, batches, hardware, backbone_file)
+        loop = Loop(run, settings, model, phases, batches, hardware)
+        if loop.summary().finished:
+            say(f"{run.folder} has already had its {settings.budget}. Give a larger budget to train it further.")
+        else:
+            say(f"{'Resuming' if loop.step else 'Training'} {run.folder}: {settings.budget} on {hardware}.")
+        return loop.train()

@@ -1,0 +1,57 @@
+"""The device, precision and memory layout of training, applied to plain models from outside."""
+
+import ctypes
+import platform
+from typing import Literal, TypeVar
+
+import torch
+from torch import nn
+
+from polyad_runtime.errors import PolyadError
+
+Precision = Literal["fp32", "bf16", "fp16"]
+Network = TypeVar("Network", bound=nn.Module)
+
+_TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+class Hardware:
+    def __init__(self, device: str = "auto", precision: Precision | Literal["auto"] = "auto") -> None:
+        if device == "auto":
+            device = "cuda" if torch.cuda.is_available() else "cpu"
+        if device == "cuda" and not torch.cuda.is_available():
+            raise PolyadError("torch sees no CUDA device. Check the driver, or train with --device cpu.")
+        self.device = torch.device(device)
+        self.precision = _fastest_precision(self.device) if precision == "auto" else precision
+        if device == "cuda":
+            torch.backends.cudnn.benchmark = True
+        else:
+            _keep_freed_memory()
+
+    def __str__(self) -> str:
+        if self.device.type == "cuda":
+            return f"{torch.cuda.get_device_name()} in {self.precision} (Polyad's CUDA path is untested on a GPU)"
+        return f"{torch.get_num_threads()} CPU threads in {self.precision}"
+
+    def place(self, network: Network) -> Network:
+        return network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, _TYPES[self.precision], enabled=self.precision != "fp32")
+
+
+def _fastest_precision(device: torch.device) -> Precision:
+    if device.type == "cuda":
+        major, _ = torch.cuda.get_device_capability()
+        return "bf16" if major >= 8 else "fp16" if major == 7 else "fp32"
+    # Emulated bf16 is slower than fp32.
+    return "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
+
+
+def _keep_freed_memory() -> None:
+    """By default glibc hands each large tensor back to the kernel, and every step faults it in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 2**30)
+        libc.mallopt(mmap_threshold, 2**25)

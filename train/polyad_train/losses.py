@@ -1,0 +1,33 @@
+"""The loss terms."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+_TEMPERATURE = 0.1
+
+
+def matching_aware_hinge(real: Tensor, mismatched: Tensor, fake: Tensor) -> Tensor:
+    """The discriminator's loss, "cls": a real picture under the wrong caption counts as half the fakes."""
+    return (1 - real).relu().mean() + 0.5 * (1 + mismatched).relu().mean() + 0.5 * (1 + fake).relu().mean()
+
+
+def with_midpoints(sentences: Tensor) -> Tensor:
+    """The batch, followed by "int": half a batch of midpoints between its sentence vectors."""
+    half = len(sentences) // 2
+    midpoints = (sentences[:half] + sentences[half : 2 * half]) / 2
+    # Back to the length of a real sentence vector, or they would skew the batch statistics.
+    return torch.cat([sentences, functional.normalize(midpoints) * sentences[:half].norm(dim=1, keepdim=True)])
+
+
+def joint_embedding_loss(images: Tensor, sentences: Tensor) -> Tensor:
+    """Each image vector should pick its own sentence out of the batch, and each sentence its image."""
+    similarity = (functional.normalize(images) @ functional.normalize(sentences).T).float() / _TEMPERATURE
+    own = torch.arange(len(similarity), device=similarity.device)
+    return (functional.cross_entropy(similarity, own) + functional.cross_entropy(similarity.T, own)) / 2
+
+
+def reconstruction_loss(images: Tensor, targets: Tensor) -> Tensor:
+    """The square finds small parts such as eyes quickly, and the absolute value keeps edges sharp."""
+    error = images.float() - targets
+    return (error.square() + 0.25 * error.abs()).mean()

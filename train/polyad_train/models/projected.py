@@ -1,0 +1,65 @@
+"""The small networks that the fast recipe trains on the frozen backbone's features."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.parametrizations import spectral_norm
+
+_HEAD_WIDTH = 128
+
+
+def _halving_stack(channels: Sequence[int], kernel: int) -> list[nn.Module]:
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(channels):
+        layers += [spectral_norm(nn.Conv2d(inputs, outputs, kernel, stride=2, padding=1)), nn.LeakyReLU(0.2)]
+    return layers
+
+
+class ProjectedDiscriminator(nn.Module):
+    """One head on the pixels and one on each backbone stage (after Sauer et al. 2021), each ending at 4 px."""
+
+    def __init__(self, stage_channels: Sequence[int], sentence_size: int) -> None:
+        super().__init__()
+        fine, middle, coarse = stage_channels
+        self.heads = nn.ModuleList(
+            [
+                nn.Sequential(*_halving_stack([3, 16, 32, 64, _HEAD_WIDTH], kernel=4)),
+                nn.Sequential(*_halving_stack([fine, 64, _HEAD_WIDTH], kernel=3)),
+                nn.Sequential(*_halving_stack([middle, _HEAD_WIDTH], kernel=4)),
+                nn.Sequential(spectral_norm(nn.Conv2d(coarse, _HEAD_WIDTH, 3, padding=1)), nn.LeakyReLU(0.2)),
+            ]
+        )
+        # The bias is the unconditional score, and the weight the projection on the sentence.
+        self.direction = nn.Linear(sentence_size, len(self.heads) * _HEAD_WIDTH)
+        self.direction.weight.data.mul_(0.1)
+        self.offset = nn.Parameter(torch.zeros(len(self.heads), 1))
+
+    def describe(self, views: Sequence[Tensor]) -> Tensor:
+        """From the pixels and the stages to n x heads x width x patches, which serves any number of captions."""
+        return torch.stack([head(view).flatten(2) for head, view in zip(self.heads, views, strict=True)], dim=1)
+
+    def score(self, descriptions: Tensor, sentences: Tensor) -> Tensor:
+        """n x heads x patches: high where a picture is real and fits its sentence."""
+        directions = self.direction(sentences).view(len(sentences), -1, _HEAD_WIDTH, 1)
+        return (descriptions * directions).sum(2).float() + self.offset
+
+
+def pool_stages(stages: Sequence[Tensor]) -> Tensor:
+    """Each stage's mean over the whole picture and over its middle, where the subject usually is."""
+    means = []
+    for stage in stages:
+        margin = stage.shape[2] // 4
+        means += [stage.mean((2, 3)), stage[:, :, margin:-margin, margin:-margin].mean((2, 3))]
+    return torch.cat(means, dim=1)
+
+
+def make_image_embedder(stage_channels: Sequence[int], sentence_size: int) -> nn.Module:
+    """From `pool_stages` to the space of the sentence vectors."""
+    return nn.Sequential(
+        nn.Dropout(0.2),
+        nn.Linear(2 * sum(stage_channels), 4 * sentence_size),
+        nn.GELU(),
+        nn.Linear(4 * sentence_size, sentence_size),
+    )

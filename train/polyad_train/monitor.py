@@ -1,0 +1,64 @@
+"""What a user sees of training: the progress bar, TensorBoard logs and sample grids."""
+
+import time
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+from torch.utils.tensorboard import SummaryWriter
+
+from polyad_runtime.files import write_atomically
+from polyad_runtime.pictures import encode_png, make_grid
+from polyad_train.models import TextToImage
+from polyad_train.run import Run
+
+_SAMPLE_PROMPTS, _SAMPLE_SEEDS = 16, 2
+_SECONDS_BETWEEN_LINES = 30
+
+
+class Monitor:
+    def __init__(self, run: Run, first_step: int) -> None:
+        self._run = run
+        self._tokenizer = run.read_tokenizer()
+        self._prompts = [prompt for prompt in run.read_prompts()[:_SAMPLE_PROMPTS] for _ in range(_SAMPLE_SEEDS)]
+        # Purging hides what a killed run logged after its last checkpoint.
+        self._board = SummaryWriter(str(run.logs_folder), purge_step=first_step + 1)
+        self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+        self._bar = Progress(
+            TextColumn("{task.description}"),
+            BarColumn(),
+            TaskProgressColumn(),
+            TextColumn("{task.fields[status]}"),
+            console=self._console,
+            auto_refresh=False,
+            transient=True,
+            disable=not self._console.is_terminal,
+        )
+        self._task = self._bar.add_task("", total=1, status="")
+        self._last_line = time.monotonic()
+
+    def __enter__(self) -> "Monitor":
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bar.stop()
+        self._board.close()
+
+    def show_progress(
+        self, phase: str, step: int, fraction: float, seconds_left: float, rate: float, losses: dict[str, float]
+    ) -> None:
+        for name, value in (losses | {"images per second": rate}).items():
+            self._board.add_scalar(f"{phase}/{name}", value, step)
+        status = f"{timedelta(seconds=round(seconds_left))} left, {rate:.0f} images/s"
+        self._bar.update(self._task, description=phase, completed=fraction, status=status, refresh=True)
+        if self._bar.disable and time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
+            self._last_line = time.monotonic()
+            values = ", ".join(f"{name} {value:.3f}" for name, value in losses.items())
+            self._console.print(f"{phase} {fraction:.0%}, {status}; {values}")
+
+    def show_samples(self, model: TextToImage, step: int) -> None:
+        pictures = model.draw(self._tokenizer, self._prompts, range(len(self._prompts)))
+        grid = make_grid(pictures, self._prompts, columns=8)
+        write_atomically(self._run.samples_folder / f"{step:08d}.png", encode_png(grid))
+        self._board.add_image("samples", grid, step, dataformats="HWC")

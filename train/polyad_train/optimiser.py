@@ -1,0 +1,100 @@
+"""Adam, with Muon for a network's hidden matrices where a recipe asks for it."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from polyad_train.hardware import Hardware
+
+_NEWTON_SCHULZ = 3.4445, -4.775, 2.0315
+_NEWTON_SCHULZ_STEPS = 4
+_NARROWEST_MATRIX = 8
+
+
+def orthogonalise(matrix: Tensor) -> Tensor:
+    """The same singular vectors, with the singular values brought close to 1."""
+    if len(matrix) > matrix.shape[1]:
+        return orthogonalise(matrix.T).T
+    linear, cubic, quintic = _NEWTON_SCHULZ
+    matrix = matrix / (matrix.norm() + 1e-12)
+    for _ in range(_NEWTON_SCHULZ_STEPS):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear)
+    return matrix
+
+
+class Muon(torch.optim.Optimizer):
+    """Orthogonalised momentum (Jordan et al. 2024). It moves a CP layer's weak components as fast as its strong.
+
+    torch's own takes no convolution kernel, and computes in bf16, which most processors only emulate.
+    """
+
+    def __init__(self, parameters: Iterable[nn.Parameter], momentum: float) -> None:
+        super().__init__(parameters, {"lr": 0.0, "momentum": momentum})
+
+    @torch.no_grad()
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        (group,) = self.param_groups
+        for weight in group["params"]:
+            if not (state := self.state[weight]):
+                state["momentum"] = torch.zeros_like(weight)
+            momentum = state["momentum"].lerp_(weight.grad, 1 - group["momentum"])
+            update = orthogonalise(weight.grad.lerp(momentum, group["momentum"]).flatten(1))
+            # Scaled to the size of a typical Adam update, so that both share one learning rate.
+            weight.sub_(update.reshape(weight.shape), alpha=group["lr"] * 0.2 * max(update.shape) ** 0.5)
+
+
+def hidden_matrices(network: nn.Module) -> list[nn.Parameter]:
+    """The weights that Muon suits: not embeddings, depthwise taps, or the few channels of a picture."""
+    layers = (nn.Linear, nn.Conv2d, nn.ConvTranspose2d)
+    return [
+        weight
+        for layer in network.modules()
+        if isinstance(layer, layers)
+        for weight in layer.parameters()
+        if weight.dim() > 1 and min(weight.shape[:2]) >= _NARROWEST_MATRIX
+    ]
+
+
+class Optimiser:
+    """Trains one network, with the loss scaling that fp16 needs."""
+
+    def __init__(self, network: nn.Module, betas: tuple[float, float], hardware: Hardware, muon: bool = False) -> None:
+        self._parameters = list(network.parameters())
+        matrices = hidden_matrices(network) if muon else []
+        others = [weight for weight in self._parameters if all(weight is not matrix for matrix in matrices)]
+        self._rules: dict[str, torch.optim.Optimizer] = {"adam": torch.optim.Adam(others, betas=betas, fused=True)}
+        if matrices:
+            self._rules["muon"] = Muon(matrices, momentum=betas[0])
+        self._scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == "fp16")
+
+    def minimise(self, loss: Tensor, rate: float) -> None:
+        """One step. The gradient reaches this optimiser's network and no other."""
+        self._scaler.scale(loss).backward(inputs=self._parameters)
+        for rule in self._rules.values():
+            rule.param_groups[0]["lr"] = rate
+            self._scaler.step(rule)
+            rule.zero_grad()
+        self._scaler.update()
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {
+            f"{name}.{index}.{key}": value
+            for name, rule in self._rules.items()
+            for index, moments in rule.state_dict()["state"].items()
+            for key, value in moments.items()
+        } | {"loss_scale": torch.tensor(self._scaler.get_scale())}
+
+    def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        for name, rule in self._rules.items():
+            moments: dict[int, dict[str, Tensor]] = {}
+            for path in (path for path in state if path.startswith(f"{name}.")):
+                _, index, key = path.split(".")
+                # Fused Adam walks raw memory, so a moment must be laid out like its parameter.
+                weight = rule.param_groups[0]["params"][int(index)]
+                value = state[path] if key == "step" else torch.empty_like(weight).copy_(state[path])
+                moments.setdefault(int(index), {})[key] = value
+            rule.load_state_dict(rule.state_dict() | {"state": moments})
+        self._scaler.load_state_dict(self._scaler.state_dict() | {"scale": state["loss_scale"].item()})

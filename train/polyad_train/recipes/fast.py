@@ -1,0 +1,80 @@
+"""The default recipe: the best pictures per minute."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import torch
+from msgspec import Meta
+
+from polyad_runtime.tokenizer import split_words
+from polyad_train.backbone import Backbone
+from polyad_train.data import CaptionedImages
+from polyad_train.data.batches import Batches
+from polyad_train.hardware import Hardware
+from polyad_train.models import TextToImage
+from polyad_train.recipes.adversarial import ProjectedAdversarial
+from polyad_train.recipes.base import Phase
+from polyad_train.recipes.joint_embedding import JointEmbedding
+from polyad_train.recipes.reconstruction import Reconstruction
+
+Rate = Annotated[float, Meta(gt=0)]
+
+_LONGEST_NAME, _MOST_NAMESAKES = 8, 3
+
+
+class FastConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="name", tag="fast"):
+    backbone: str = "timm/resnet18.a1_in1k"
+    # The share of the generator's budget that goes to reconstruction; None lets the data decide.
+    reconstruction: Annotated[float, Meta(ge=0, le=1)] | None = None
+    batch_size: Annotated[int, Meta(ge=2, le=4096)] | None = None
+    reconstruction_rate: Rate = 1e-2
+    generator_rate: Rate = 1.5e-3
+    discriminator_rate: Rate = 3e-3
+
+    def resolve(self, data: CaptionedImages) -> tuple["FastConfig", str | None]:
+        """Settle what was left open. Also gives a remark for the user, if there is one."""
+        share, remark = self.reconstruction or 0.0, None
+        if self.reconstruction is None and captions_name_their_pictures(data.captions):
+            share = 1.0
+            remark = (
+                "These captions name single pictures instead of describing kinds, so the generator learns by "
+                "reconstruction, and the seed will change little. Override this with --reconstruction SHARE."
+            )
+        batch_size = self.batch_size or (64 if share == 1 else 16)
+        return msgspec.structs.replace(self, reconstruction=share, batch_size=batch_size), remark
+
+    def phases(
+        self, model: TextToImage, batches: Batches, hardware: Hardware, backbone_file: Path | None
+    ) -> list[Phase]:
+        share, batch_size = self.reconstruction, self.batch_size
+        assert share is not None and batch_size is not None, "resolve the config first"
+        warm_up: list[Phase] = []
+        if share:
+            warm_up.append(Reconstruction(model, batches, hardware, share, batch_size, self.reconstruction_rate))
+        if share == 1:
+            return warm_up
+        backbone = hardware.place(Backbone(self.backbone, backbone_file))
+        backbone.fit_scales(batches.images(torch.randperm(len(batches))[:128]))
+        text = JointEmbedding(model, backbone, batches, hardware)
+        rates = self.generator_rate, self.discriminator_rate
+        return [
+            text,
+            *warm_up,
+            ProjectedAdversarial(model, backbone, text.embedder, batches, hardware, batch_size, rates),
+        ]
+
+
+def captions_name_their_pictures(captions: list[list[str]]) -> bool:
+    """True if most images have only a few words, among them one that hardly any other image has.
+
+    A discriminator sees too few examples of such a word to learn what it means.
+    """
+    words_by_image = [{word for caption in own for word in split_words(caption)} for own in captions]
+    images_with = Counter(word for words in words_by_image for word in words)
+    named = sum(
+        len(words) <= _LONGEST_NAME and min(images_with[word] for word in words) <= _MOST_NAMESAKES
+        for words in words_by_image
+    )
+    return named > len(captions) / 2

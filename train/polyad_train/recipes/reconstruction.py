@@ -1,0 +1,38 @@
+"""The reconstruction phase: draw each caption's own picture, whatever the noise."""
+
+from polyad_train.budget import Claim, warm_hold_decay
+from polyad_train.data.batches import Batch, Batches
+from polyad_train.hardware import Hardware
+from polyad_train.losses import reconstruction_loss
+from polyad_train.models import TextToImage
+from polyad_train.optimiser import Optimiser
+from polyad_train.recipes.base import Losses, Parts
+from polyad_train.recipes.layout import LayoutCode
+
+
+class Reconstruction:
+    name = "reconstruction"
+
+    def __init__(
+        self, model: TextToImage, batches: Batches, hardware: Hardware, share: float, batch_size: int, rate: float
+    ) -> None:
+        self._model, self._batches, self._hardware, self._rate = model, batches, hardware, rate
+        self.claim, self.batch_size = Claim(share), batch_size
+        # As the only phase it trains the text encoder too; otherwise that is trained already, and frozen.
+        self._optimiser = Optimiser(model if share == 1 else model.generator, (0.9, 0.99), hardware, muon=True)
+        self._layout = LayoutCode(model, batches) if share < 1 else None
+        self.parts: Parts = {"reconstruction_optimiser": self._optimiser}
+
+    def step(self, batch: Batch, fraction: float) -> Losses:
+        real, noise = self._batches.images(batch.indices), self._model.random_noise(len(batch.indices))
+        sentences = self._model.text_encoder(batch.tokens)
+        if self._layout:
+            if self._batches.may_mirror:
+                real[::2] = real[::2].flip(3)
+            code = self._layout(real, sentences.detach())
+            noise[:, : code.shape[1]] = code
+        with self._hardware.autocast():
+            drawn = self._model.generator(sentences, noise)
+        loss = reconstruction_loss(drawn, real)
+        self._optimiser.minimise(loss, self._rate * warm_hold_decay(fraction, hold_until=0.3))
+        return {"pixels": loss}
