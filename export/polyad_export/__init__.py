@@ -1,0 +1,1 @@
+"""Export: from a run folder to a verified bundle."""

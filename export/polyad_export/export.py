@@ -1,0 +1,95 @@
+"""From a run to a bundle that has been verified and opened by the runtime."""
+
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from polyad_export.destination import refuse_unless_replaceable, staged
+from polyad_export.prepare import PixelGraph
+from polyad_export.probes import make_probes
+from polyad_export.targets import find_target
+from polyad_export.verify import Verifier
+from polyad_runtime import Generator, PolyadError
+from polyad_runtime.bundle import MANIFEST, REFERENCES, VOCABULARY, Manifest, Reference, Shapes
+from polyad_runtime.check import check
+from polyad_runtime.files import sha256, to_json, write_atomically
+from polyad_runtime.pictures import encode_png
+from polyad_train.run import Run
+
+BUNDLES = Path("bundles")
+_REFERENCE_PICTURES = 8
+
+
+def export(
+    run: Run,
+    target: str,
+    precision: str | None = None,
+    out: Path | None = None,
+    say: Callable[[str], None] = lambda remark: None,
+) -> tuple[Path, Manifest]:
+    converter = find_target(target)
+    precision = precision or converter.PRECISIONS[0]
+    if precision not in converter.PRECISIONS:
+        raise PolyadError(f"The {target} target has no {precision}. Choose from: {', '.join(converter.PRECISIONS)}.")
+    out = out or BUNDLES / f"{run.name}-{target}-{precision}"
+    refuse_unless_replaceable(out)
+    config, tokenizer = run.read_config(), run.read_tokenizer()
+    model, training = run.read_model()
+    if not training.finished:
+        say(f"Note: {run.folder} has not finished training. Exporting it as it was at step {training.steps:,}.")
+
+    calibration, held_out = make_probes(run.read_prompts(), tokenizer, model.noise_size)
+    verifier = Verifier(model, tokenizer, held_out)
+    converted = converter.convert(PixelGraph(model), precision, calibration, verifier, say)
+    if not converted.verification.fidelity.passes:
+        tried = "" if precision == "fp32" else " with its sensitive layers in float. Use --precision fp32"
+        raise PolyadError(
+            f"Nothing was written, as the {precision} model does not draw what the run draws: "
+            f"{converted.verification.fidelity}{tried}."
+        )
+
+    files = converted.files | _reference_files(verifier) | {VOCABULARY: msgspec.json.encode(tokenizer.vocabulary)}
+    manifest = Manifest(
+        target=target,
+        precision=precision,
+        model=converted.model,
+        shapes=Shapes(tokenizer.length, model.noise_size, config.settings.model.size),
+        arithmetic=converted.arithmetic,
+        verification=converted.verification,
+        provenance={
+            "polyad": version("polyad"),
+            "run": run.name,
+            "settings": config.settings,
+            "data": config.data,
+            "training": training,
+        },
+        licence=config.data.terms,
+        checksums={name: sha256(content) for name, content in files.items()},
+    )
+    with staged(out) as folder:
+        for name, content in (files | {MANIFEST: to_json(manifest)}).items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            write_atomically(folder / name, content)
+        if not (result := check(Generator.load(folder))).passed:
+            raise PolyadError(f"Nothing was written, as the bundle fails its own check. {result.fidelity}.")
+    return out, manifest
+
+
+def _reference_files(verifier: Verifier) -> dict[str, bytes]:
+    probes, files, references = verifier.probes, {}, []
+    for number, index in enumerate(np.arange(_REFERENCE_PICTURES)):
+        name = f"references/{number}.png"
+        files[name] = encode_png(verifier.references[index])
+        references.append(
+            Reference(
+                probes.prompts[index],
+                probes.seeds[index],
+                probes.tokens[index].tolist(),
+                probes.noise[index].tolist(),
+                name,
+            )
+        )
+    return files | {REFERENCES: msgspec.json.encode(references)}

@@ -1,0 +1,103 @@
+"""From torch to a simplified ONNX graph, and questions about such a graph."""
+
+import contextlib
+import logging
+import math
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import onnx
+import onnxsim
+import torch
+from numpy.typing import NDArray
+from onnx import numpy_helper
+from torch import nn
+
+from polyad_export.probes import Probes
+from polyad_runtime.bundle import NOISE, PIXELS, TOKENS
+
+# TensorRT 10.3 parses up to opset 20, and ONNX Runtime 1.20 reads IR version 10.
+OPSET, IR_VERSION = 18, 10
+LAYER_OPERATORS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+
+
+def to_onnx(network: nn.Module, probes: Probes) -> onnx.ModelProto:
+    example = torch.from_numpy(probes.tokens[:2]), torch.from_numpy(probes.noise[:2])
+    batch = torch.export.Dim("batch")
+    with _exporter_silenced():
+        program = torch.onnx.export(
+            network.eval(),
+            example,
+            input_names=[TOKENS, NOISE],
+            output_names=[PIXELS],
+            dynamic_shapes=({0: batch}, {0: batch}),
+            opset_version=OPSET,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    model, _ = onnxsim.simplify(program.model_proto)
+    model.ir_version = IR_VERSION
+    _drop_source_notes(model)
+    # Layers go by their weights' names, which say where they are in the torch model.
+    for index, node in enumerate(model.graph.node):
+        weight = node.input[1] if node.op_type in LAYER_OPERATORS else ""
+        named = weight.startswith("model.") and weight.endswith(".weight")
+        node.name = weight.removeprefix("model.").removesuffix(".weight") if named else f"{node.op_type}_{index}"
+    return model
+
+
+class GraphIndex:
+    def __init__(self, model: onnx.ModelProto) -> None:
+        self.nodes = list(model.graph.node)
+        self.constants: dict[str, NDArray] = {
+            tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer
+        }
+        self.producer = {name: node for node in self.nodes for name in node.output}
+        self.consumers: dict[str, list[onnx.NodeProto]] = defaultdict(list)
+        for node in self.nodes:
+            for name in dict.fromkeys(node.input):
+                self.consumers[name].append(node)
+
+
+def count_multiply_adds(model: onnx.ModelProto) -> dict[str, int]:
+    """For one picture, by layer."""
+    single = onnx.ModelProto()
+    single.CopyFrom(model)
+    del single.graph.value_info[:]
+    for end in [*single.graph.input, *single.graph.output]:
+        end.type.tensor_type.shape.dim[0].dim_value = 1
+    graph = onnx.shape_inference.infer_shapes(single, strict_mode=True, data_prop=True).graph
+    shapes = {
+        value.name: [dim.dim_value for dim in value.type.tensor_type.shape.dim]
+        for value in [*graph.input, *graph.value_info, *graph.output]
+    } | {tensor.name: list(tensor.dims) for tensor in graph.initializer}
+    counts = {}
+    for node in graph.node:
+        if node.op_type in LAYER_OPERATORS:
+            source, weight, result = shapes[node.input[0]], shapes[node.input[1]], shapes[node.output[0]]
+            each = math.prod(weight[1:]) if node.op_type.startswith("Conv") else source[-1]
+            counts[node.name] = each * math.prod(source if node.op_type == "ConvTranspose" else result)
+    return counts
+
+
+def _drop_source_notes(model: onnx.ModelProto) -> None:
+    """torch notes a stack trace on each node, with the paths of the exporting machine."""
+    graph = model.graph
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer]
+    for part in parts:
+        part.ClearField("metadata_props")
+        part.ClearField("doc_string")
+
+
+@contextlib.contextmanager
+def _exporter_silenced() -> Iterator[None]:
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(logging.NOTSET)

@@ -1,0 +1,63 @@
+"""Rewrites of a trained model that leave its pictures as they are and make it faster to run."""
+
+import copy
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
+
+from polyad_export.subpixel import SubpixelConv2d
+from polyad_train.models.base import TextToImage, to_pixels
+from polyad_train.models.cp import CPLayer
+
+
+class PixelGraph(nn.Module):
+    """A copy of the model with a bundle's inputs and output, and with batch norm folded."""
+
+    def __init__(self, model: TextToImage) -> None:
+        super().__init__()
+        self.model = copy.deepcopy(model)
+        self.eval()
+        fold_batch_norm(self)
+
+    def forward(self, tokens: Tensor, noise: Tensor) -> Tensor:
+        return to_pixels(self.model(tokens, noise))
+
+
+def fold_batch_norm(network: nn.Module) -> None:
+    for sequence in [module for module in network.modules() if isinstance(module, nn.Sequential)]:
+        for index, (layer, norm) in enumerate(pairwise(list(sequence))):
+            if not isinstance(norm, nn.BatchNorm2d):
+                continue
+            if isinstance(layer, CPLayer):
+                layer.expand = fuse_conv_bn_eval(layer.expand, norm)
+            elif isinstance(layer, (nn.Conv2d, nn.ConvTranspose2d)):
+                sequence[index] = fuse_conv_bn_eval(layer, norm, transpose=layer.transposed)
+            else:
+                continue
+            sequence[index + 1] = nn.Identity()
+
+
+class PixelLookup(nn.Module):
+    """Nearest upsampling as one gather of whole pixels. ONNX Runtime's 8-bit Resize copies a byte at a time."""
+
+    def __init__(self, factor: int) -> None:
+        super().__init__()
+        self.factor = factor
+
+    def forward(self, features: Tensor) -> Tensor:
+        _, channels, height, width = features.shape
+        sources = np.arange(height * width).reshape(height, width).repeat(self.factor, 0).repeat(self.factor, 1)
+        pixels = features.permute(0, 2, 3, 1).reshape(-1, height * width, channels)
+        enlarged = pixels.index_select(1, torch.tensor(sources.ravel().tolist()))
+        return enlarged.reshape(-1, *sources.shape, channels).permute(0, 3, 1, 2)
+
+
+def rewrite_for_integer_kernels(network: nn.Module) -> None:
+    for name, module in list(network.named_modules()):
+        if isinstance(module, nn.ConvTranspose2d):
+            network.set_submodule(name, SubpixelConv2d(module))
+        elif isinstance(module, nn.Upsample) and module.mode == "nearest" and isinstance(module.scale_factor, float):
+            network.set_submodule(name, PixelLookup(int(module.scale_factor)))

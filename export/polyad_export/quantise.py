@@ -1,0 +1,155 @@
+"""int8 for processors: uint8 activations and per-channel int8 weights, as Q/DQ pairs in the ONNX graph."""
+
+from collections.abc import Collection
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import NodeProto, helper, numpy_helper
+
+from polyad_export.calibrate import Grid, fit_grid, observe
+from polyad_export.onnx_graph import GraphIndex
+from polyad_export.probes import Probes
+
+INTEGER_WEIGHT = "{layer}.int8"
+
+# Without VNNI, x86 adds each two products in 16 bits, which 8-bit weights can overflow.
+_LARGEST_WEIGHT = 63
+_TANH_SATURATES = 3.2  # beyond this, a pixel rounds to black or white
+_MOVERS = ("Reshape", "Transpose", "Slice", "Gather", "MaxPool", "Concat")  # they only move or pick values
+_RECTIFIERS = ("Relu", "Clip")
+
+
+class Quantiser:
+    """Calibrates once, and then writes the graph with any choice of its convolutions in integers."""
+
+    def __init__(self, model: onnx.ModelProto, probes: Probes) -> None:
+        self.model, self.index = model, GraphIndex(model)
+        convolutions = [node for node in self.index.nodes if node.op_type == "Conv"]
+        sums = [node for node in self.index.nodes if node.op_type == "Add" and not self.has_constant(node)]
+        self.layers = [node.name for node in convolutions]
+        measured = {node.input[0] for node in convolutions}
+        measured |= {self.destination(node.output[0]) for node in convolutions + sums}
+        self.grids = {}
+        for name, values in observe(model, sorted(measured), probes).items():
+            if all(node.op_type == "Tanh" for node in self.index.consumers[name]):
+                values = values.clip(-_TANH_SATURATES, _TANH_SATURATES)
+            self.grids[name] = fit_grid(values)
+
+    def quantise(self, layers: Collection[str]) -> onnx.ModelProto:
+        return _Rewrite(self, layers).model
+
+    def has_constant(self, node: NodeProto) -> bool:
+        return any(name in self.index.constants for name in node.input)
+
+    def destination(self, name: str) -> str:
+        """The tensor that these values end up in, past movers and rectifiers. Its range is the one to cover."""
+        while len(users := self.index.consumers[name]) == 1 and self.passes_on(users[0], name):
+            name = users[0].output[0]
+        return name
+
+    def passes_on(self, node: NodeProto, name: str) -> bool:
+        if node.op_type == "Concat":
+            return set(node.input) == {name}
+        return node.op_type in _MOVERS + _RECTIFIERS and node.input[0] == name
+
+
+class _Rewrite:
+    """One walk through the graph, which tracks the tensors that are on an integer grid."""
+
+    def __init__(self, source: Quantiser, layers: Collection[str]) -> None:
+        self.source, self.layers = source, layers
+        self.constants = dict(source.index.constants)
+        self.nodes: list[NodeProto] = []
+        self.on_grid: dict[str, Grid] = {}
+        self.aliases: dict[str, str] = {}
+        for node in source.index.nodes:
+            self._visit(node)
+        graph, used = source.model.graph, {name for node in self.nodes for name in node.input}
+        constants = [numpy_helper.from_array(value, name) for name, value in self.constants.items() if name in used]
+        self.model = helper.make_model(
+            helper.make_graph(self.nodes, graph.name, graph.input, graph.output, constants),
+            opset_imports=source.model.opset_import,
+            ir_version=source.model.ir_version,
+        )
+
+    def _visit(self, original: NodeProto) -> None:
+        node = NodeProto()
+        node.CopyFrom(original)
+        node.input[:] = [self.aliases.get(name, name) for name in original.input]
+        source, first = self.source, node.input[0]
+        destination = source.destination(node.output[0])
+        if node.name in self.layers:
+            self._convolve_in_integers(node, self.on_grid.get(first) or source.grids[original.input[0]])
+            self._emit(node, source.grids[destination])
+        elif node.op_type == "Gather" and first in self.constants and self._only_feeds_integers(destination):
+            self._look_up_in_integers(node, source.grids[destination])
+        elif node.op_type == "Add" and all(name in self.on_grid for name in node.input):
+            self._emit(node, source.grids[destination])
+        elif first not in self.on_grid or not source.passes_on(node, first):
+            self.nodes.append(node)
+        elif node.op_type in _MOVERS:
+            self._emit(node, self.on_grid[first])
+        elif self._grid_rectifies(node, self.on_grid[first]):
+            self.aliases[node.output[0]] = first
+        else:
+            self.nodes.append(node)
+
+    def _convolve_in_integers(self, node: NodeProto, grid: Grid) -> None:
+        if node.input[0] not in self.on_grid:
+            node.input[0] = self._snap(node.input[0], f"{node.name}.input", grid)
+        weight = self.constants[node.input[1]]
+        bias = self.constants[node.input[2]] if len(node.input) > 2 else None
+        scales = np.maximum(np.abs(weight).max(axis=(1, 2, 3)) / _LARGEST_WEIGHT, 1e-12)
+        if bias is not None:  # a channel with next to no weights must still fit its bias into 32 bits
+            scales = np.maximum(scales, np.abs(bias) / grid.scale / 2**30)
+        levels = np.rint(weight / scales[:, None, None, None]).astype(np.int8)
+        node.input[1] = self._stored(INTEGER_WEIGHT.format(layer=node.name), levels, scales)
+        if bias is not None:
+            scales = scales * np.float32(grid.scale)
+            node.input[2] = self._stored(f"{node.name}.int32", np.rint(bias / scales).astype(np.int32), scales)
+
+    def _look_up_in_integers(self, node: NodeProto, grid: Grid) -> None:
+        table, result = f"{node.input[0]}.uint8", node.output[0]
+        self.constants[table] = grid.levels(self.constants[node.input[0]])
+        node.input[0], node.output[0] = table, f"{result}.q"
+        self.nodes.append(node)
+        self.nodes.append(helper.make_node("DequantizeLinear", [node.output[0], *self._grid_names(grid)], [result]))
+        self.on_grid[result] = grid
+
+    def _only_feeds_integers(self, name: str) -> bool:
+        return all(node.name in self.layers for node in self.source.index.consumers[name])
+
+    def _grid_rectifies(self, node: NodeProto, grid: Grid) -> bool:
+        """Whether the grid's own ends already do what this Relu or Clip does."""
+        floor, ceiling = (0, np.inf) if node.op_type == "Relu" else (self.constants[name] for name in node.input[1:])
+        low, high = grid.bounds
+        return bool(floor - grid.scale / 2 <= low and high <= ceiling + grid.scale / 2)
+
+    def _emit(self, node: NodeProto, grid: Grid) -> None:
+        result = node.output[0]
+        node.output[0] = f"{result}.float"
+        self.nodes.append(node)
+        self._snap(node.output[0], result, grid)
+
+    def _snap(self, name: str, result: str, grid: Grid) -> str:
+        parameters = self._grid_names(grid)
+        self.nodes.append(helper.make_node("QuantizeLinear", [name, *parameters], [f"{result}.q"]))
+        self.nodes.append(helper.make_node("DequantizeLinear", [f"{result}.q", *parameters], [result]))
+        self.on_grid[result] = grid
+        return result
+
+    def _grid_names(self, grid: Grid) -> tuple[str, str]:
+        scale, zero = f"scale.{grid.scale:.9g}", f"zero.{grid.zero}"
+        self.constants[scale], self.constants[zero] = (np.array(grid.scale, np.float32), np.array(grid.zero, np.uint8))
+        return scale, zero
+
+    def _stored(self, name: str, levels: NDArray, scales: NDArray) -> str:
+        zeros = f"zeros.{levels.dtype}.{len(levels)}"
+        self.constants |= {
+            name: levels,
+            f"{name}.scale": scales.astype(np.float32),
+            zeros: np.zeros(len(levels), levels.dtype),
+        }
+        self.nodes.append(helper.make_node("DequantizeLinear", [name, f"{name}.scale", zeros], [f"{name}.dq"], axis=0))
+        return f"{name}.dq"
