@@ -1,0 +1,132 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+
+from polyad_export.calibrate import Grid, fit_grid
+from polyad_export.export import export
+from polyad_export.onnx_graph import OPSET
+from polyad_export.prepare import PixelGraph
+from polyad_export.probes import make_probes
+from polyad_export.targets import onnx_runtime
+from polyad_export.verify import Verifier
+from polyad_runtime import Generator, PolyadError
+from polyad_runtime.bundle import read_manifest
+from polyad_runtime.fidelity import Fidelity
+from polyad_runtime.tokenizer import Tokenizer
+from polyad_train.run import Run
+from tests.support import random_model, tiny_model
+
+WORDS = [f"word{number}" for number in range(20)]
+
+
+def convert(model, precision="int8"):
+    tokenizer = Tokenizer(WORDS, 6)
+    calibration, held_out = make_probes(WORDS, tokenizer, model.noise_size)
+    return onnx_runtime.convert(PixelGraph(model), precision, calibration, Verifier(model, tokenizer, held_out), print)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*.*")}
+
+
+def test_the_bundle_draws_what_the_run_draws(trained_run, bundle):
+    prompts, seeds = ["blue", "this disc is green", "red red thing"], [11, 2**32 - 1, 0]
+    expected = trained_run.read_model()[0].draw(trained_run.read_tokenizer(), prompts, seeds)
+    assert Fidelity.measure(Generator.load(bundle).generate_batch(prompts, seeds), expected).passes
+
+
+def test_the_graph_is_portable(bundle):
+    model = onnx.load(bundle / "model.onnx")
+    operators = {node.op_type for node in model.graph.node}
+    assert [(entry.domain, entry.version) for entry in model.opset_import] == [("", OPSET)]
+    assert not [name for name in operators if name.startswith(("Random", "BatchNorm", "ConvTranspose"))]
+    weights = [numpy_helper.to_array(tensor) for tensor in model.graph.initializer if tensor.name.endswith(".int8")]
+    # Two products of such weights with 255 fit the 16 bits that x86 has without VNNI.
+    assert 2 * 255 * max(np.abs(weight).max().item() for weight in weights) < 2**15
+
+
+@pytest.mark.parametrize("form", [None, "fast", "exact"])
+def test_every_convolution_gets_an_integer_kernel(form):
+    converted = convert(random_model(tiny_model(form, width=13)))
+    assert converted.verification.fidelity.passes
+    assert converted.arithmetic.float_layers == ["text_encoder.project", "generator.condition.0"]
+    assert converted.arithmetic.integer_share > 0.99
+
+
+def test_fp32_is_exact_needs_no_resume_state_and_names_no_path(run_copy, bundle_copy):
+    run_copy.resume_path.unlink()
+    _, manifest = export(run_copy, "onnx", "fp32", out=bundle_copy)
+    assert manifest.verification.fidelity.worst_psnr > 70
+    assert read_manifest(bundle_copy).precision == "fp32" and manifest.arithmetic.integer_share == 0
+    for content in contents(bundle_copy).values():
+        assert str(Path(__file__).parents[2]).encode() not in content and str(Path.cwd()).encode() not in content
+
+
+def test_lopsided_cp_factors_survive_int8():
+    model = random_model(tiny_model())
+    layer = model.generator.to_16px[0][0]
+    layer.reduce.weight[0] *= 300
+    layer.expand.weight[:, 0] /= 300
+    converted = convert(model)
+    assert converted.verification.fidelity.passes and len(converted.arithmetic.float_layers) == 2
+
+
+def test_sensitive_layers_stay_in_float(run_copy):
+    model, summary = run_copy.read_model()
+    # One huge channel that the next layer ignores, which leaves the others no int8 levels.
+    model.text_encoder.phrases.weight[0] *= 2000
+    model.text_encoder.project.weight[:, 0] = 0
+    run_copy.write_model(model, summary)
+    _, manifest = export(run_copy, "onnx")
+    assert manifest.verification.fidelity.passes
+    assert manifest.arithmetic.float_layers[0] == "text_encoder.phrases"
+    assert manifest.arithmetic.integer_share > 0.9
+
+
+def test_a_model_that_fails_verification_writes_nothing(trained_run, bundle_copy, monkeypatch):
+    monkeypatch.setattr("polyad_export.quantise._LARGEST_WEIGHT", 0.6)
+    before = contents(bundle_copy)
+    with pytest.raises(PolyadError, match=r"Nothing was written.*dB.*--precision fp32"):
+        export(trained_run, "onnx", out=bundle_copy)
+    assert contents(bundle_copy) == before
+    assert list(bundle_copy.parent.iterdir()) == [bundle_copy]
+
+
+def test_a_users_files_are_never_replaced(trained_run, bundle_copy):
+    (bundle_copy / "references/mine.png").write_bytes(b"mine")
+    for out, cause in [
+        (bundle_copy, "mine.png"),
+        (trained_run.folder, "not part of"),
+        (trained_run.config_path, "is a file"),
+    ]:
+        with pytest.raises(PolyadError, match=cause):
+            export(trained_run, "onnx", out=out)
+
+
+def test_bad_requests(run_copy):
+    for target, precision, cause in [("abacus", None, "Choose from: onnx"), ("onnx", "fp16", "int8, fp32")]:
+        with pytest.raises(PolyadError, match=cause):
+            export(run_copy, target, precision)
+    with pytest.raises(PolyadError, match="Nothing has been trained"):
+        Run.latest()
+    run_copy.weights_path.write_bytes(run_copy.weights_path.read_bytes()[:-9])
+    with pytest.raises(PolyadError, match=r"model\.safetensors is damaged"):
+        export(run_copy, "onnx")
+    run_copy.config_path.write_text(json.dumps({"format": "polyad run", "format_version": 2}))
+    with pytest.raises(PolyadError, match="Upgrade"):
+        export(run_copy, "onnx")
+    shutil.rmtree(run_copy.folder)
+    with pytest.raises(PolyadError, match="not a run"):
+        export(run_copy, "onnx")
+
+
+def test_a_grid_covers_even_values_and_clips_a_rare_extreme():
+    assert fit_grid(np.linspace(0, 5.1, 10_000)) == pytest.approx(Grid(0.02, 0))
+    values = np.append(np.random.default_rng(0).normal(size=4_000_000), 60)
+    low, high = fit_grid(values).bounds
+    assert low < -2.5 and 2.5 < high < 30

@@ -1,0 +1,81 @@
+import json
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from polyad_runtime import BundleError, Generator
+from polyad_runtime.check import check
+from polyad_runtime.files import sha256
+
+FILES = ["model.onnx", "vocabulary.json", "references.json", "references/0.png"]
+
+
+def edit_manifest(folder, change):
+    manifest = json.loads((folder / "manifest.json").read_text())
+    change(manifest)
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+
+
+def replace_file(folder, name, content):
+    (folder / name).write_bytes(content)
+    edit_manifest(folder, lambda manifest: manifest["checksums"].update({name: sha256(content)}))
+
+
+@pytest.mark.parametrize("name", [*FILES, "manifest.json"])
+def test_a_missing_file_is_named(bundle_copy, name):
+    (bundle_copy / name).unlink()
+    with pytest.raises(BundleError, match=name):
+        Generator.load(bundle_copy)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.sampled_from([*FILES, "manifest.json"]), st.floats(0, 0.99), st.booleans())
+def test_a_cut_or_changed_file_is_named(bundle_copy, name, place, cut):
+    whole = (bundle_copy / name).read_bytes()
+    at = int(place * len(whole))
+    changed = whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]
+    (bundle_copy / name).write_bytes(whole[:at] if cut or name == "manifest.json" else changed)
+    with pytest.raises(BundleError, match=name):
+        Generator.load(bundle_copy)
+    (bundle_copy / name).write_bytes(whole)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda manifest: manifest.update(format_version=2, shapes="new"), "format version 2.*Upgrade"),
+        (lambda manifest: manifest.update(target="abacus"), "target 'abacus'"),
+        (lambda manifest: manifest["shapes"].update(noise_size=5), "shapes"),
+        (lambda manifest: manifest["checksums"].pop("model.onnx"), "does not list model.onnx"),
+        (lambda manifest: manifest["checksums"].update({"../copy/model.onnx": ""}), "manifest.json is damaged"),
+    ],
+)
+def test_bad_manifests(bundle_copy, change, cause):
+    edit_manifest(bundle_copy, change)
+    with pytest.raises(BundleError, match=cause):
+        Generator.load(bundle_copy)
+
+
+def test_a_model_that_does_not_load(bundle_copy):
+    replace_file(bundle_copy, "model.onnx", b"not a model")
+    with pytest.raises(BundleError, match="cannot load"):
+        Generator.load(bundle_copy)
+
+
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [
+        (lambda references: references[0]["tokens"].__setitem__(0, 99), "tokens"),
+        (lambda references: references[0]["noise"].__setitem__(0, references[0]["noise"][0] + 1e-5), "noise"),
+        (lambda references: [one.update(picture="references/0.png") for one in references], "pictures"),
+    ],
+)
+def test_check_sees_each_kind_of_difference(bundle_copy, change, fault):
+    assert check(Generator.load(bundle_copy)).passed
+    references = json.loads((bundle_copy / "references.json").read_text())
+    change(references)
+    replace_file(bundle_copy, "references.json", json.dumps(references).encode())
+    result = check(Generator.load(bundle_copy))
+    assert not result.passed
+    assert len(result.faults) == 1 and fault in result.faults[0]

@@ -1,0 +1,61 @@
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from polyad_runtime import PromptError
+from polyad_runtime.tokenizer import MAX_PROMPT_CHARACTERS, Tokenizer, split_words
+
+TOKENIZER = Tokenizer(["red", "bird", "a"], length=4)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("A  RED-winged bird's_nest, 2nd!", ["a", "red", "winged", "bird", "s", "nest", "2nd"]),
+        ("cafe\u0301 CAF\u00c9", ["caf\u00e9", "caf\u00e9"]),
+        ("\uff32\uff25\uff24 \ufb01nch", ["red", "finch"]),
+        ("red\ufffd\ufffdbird", ["red", "bird"]),
+        ("赤い鳥・トリabc", ["赤", "い", "鳥", "ト", "リ", "abc"]),
+        ("파란 새", ["파", "란", "새"]),
+        ("नीली चिड़िया", ["नीली", unicodedata.normalize("NFKC", "चिड़िया")]),
+    ],
+)
+def test_words(text, words):
+    assert split_words(text) == words
+
+
+@given(st.text())
+def test_words_keep_every_letter_mark_and_digit_and_nothing_else(text):
+    folded = unicodedata.normalize("NFKC", text).lower()
+    assert "".join(split_words(text)) == "".join(c for c in folded if unicodedata.category(c)[0] in "LMN")
+
+
+@given(st.lists(st.sampled_from(["red", "bird", "a", "zebra", "Red"]), max_size=12))
+def test_each_word_is_a_token_or_is_reported(words):
+    tokens, unknown, cut_off = TOKENIZER.tokenize(" ".join(["bird", *words]))
+    assert len(tokens) == 4
+    assert unknown == ["zebra"] * words.count("zebra")
+    seen = [TOKENIZER.vocabulary[token - 1] for token in tokens if token]
+    assert seen + cut_off == ["bird", *(word.lower() for word in words if word != "zebra")]
+
+
+def test_ids_start_at_one_and_zero_pads():
+    assert TOKENIZER.tokenize("a red bird").tokens == [3, 1, 2, 0]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "cause"),
+    [
+        ("", "empty"),
+        (" ?! ", "empty"),
+        ("zebra", 'none of the words "zebra"'),
+        (None, "is text"),
+        ("a " * MAX_PROMPT_CHARACTERS, "shorten"),
+    ],
+    ids=range(5),
+)
+def test_unusable_prompts(prompt, cause):
+    with pytest.raises(PromptError, match=cause):
+        TOKENIZER.tokenize(prompt)

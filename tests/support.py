@@ -1,0 +1,87 @@
+"""Small data and small settings, shared by the tests."""
+
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image, ImageDraw
+
+from polyad_train.budget import Budget
+from polyad_train.config import Settings
+from polyad_train.models.gan_int_cls import CPConfig, GanIntClsConfig
+from polyad_train.recipes.fast import FastConfig
+
+COLOURS = {"red": (220, 30, 30), "green": (30, 200, 40), "blue": (30, 40, 220)}
+TINY_BACKBONE = "test_resnet"
+
+
+def write_cub(folder, per_class=8):
+    """Coloured discs in the CUB layout. The class `004.Held_out` is the test split."""
+    chooser = np.random.default_rng(0)
+    classes = {f"00{number}.{colour}": colour for number, colour in enumerate(COLOURS, 1)} | {"004.Held_out": "red"}
+    photos = folder / "CUB_200_2011"
+    names, boxes = [], []
+    for kind, colour in classes.items():
+        (photos / "images" / kind).mkdir(parents=True)
+        (folder / "text" / kind).mkdir(parents=True)
+        for number in range(per_class):
+            name = f"{kind}/disc_{number}"
+            x, y = chooser.integers(15, 45), chooser.integers(12, 28)
+            photo = Image.new("RGB", (100, 80), (128, 128, 128))
+            ImageDraw.Draw(photo).ellipse((x, y, x + 40, y + 40), fill=COLOURS[colour])
+            photo.save(photos / "images" / f"{name}.jpg", quality=95)
+            (folder / "text" / f"{name}.txt").write_text(f"a {colour} disc\nthis round thing is {colour}.\n")
+            names.append(name)
+            boxes.append(f"{x}.0 {y}.0 40.0 40.0")
+    (photos / "images.txt").write_text("".join(f"{n} {name}.jpg\n" for n, name in enumerate(names, 1)))
+    (photos / "bounding_boxes.txt").write_text("".join(f"{n} {box}\n" for n, box in enumerate(boxes, 1)))
+    for split, listed in {"train": names[:-per_class], "test": names[-per_class:]}.items():
+        (folder / split).mkdir()
+        (folder / split / "filenames.pickle").write_bytes(pickle.dumps(listed, protocol=0))
+    return folder
+
+
+def tiny_model(form="fast", width=8):
+    """`form` is a CP form, or None for the dense model."""
+    cp = CPConfig(form=form) if form else None
+    return GanIntClsConfig(width=width, cp=cp, noise_size=12, word_size=8, sentence_size=16, prompt_length=6)
+
+
+def tiny_settings(steps=4, form="fast", reconstruction=1.0, seed=0):
+    recipe = FastConfig(backbone=TINY_BACKBONE, reconstruction=reconstruction, batch_size=8)
+    return Settings(tiny_model(form), recipe, Budget(steps, "steps"), seed)
+
+
+def random_model(config, words=20):
+    """Untrained, but with batch-norm statistics and affine terms that a wrong fold would get wrong."""
+    torch.manual_seed(0)
+    model = config.build(words)
+    for norm in (module for module in model.modules() if isinstance(module, torch.nn.BatchNorm2d)):
+        norm.momentum = None
+        norm.weight.data.uniform_(0.5, 1.5)
+        norm.bias.data.uniform_(-0.5, 0.5)
+    with torch.no_grad():
+        model(torch.randint(words + 1, (32, config.prompt_length)), model.random_noise(32))
+    return model.eval().requires_grad_(False)
+
+
+def main_colour(picture):
+    return list(COLOURS)[picture[24:40, 24:40].mean(axis=(0, 1)).argmax()]
+
+
+def command_line(name, *arguments):
+    return [str(Path(sys.executable).with_name(name)), *map(str, arguments)]
+
+
+def command(name, *arguments, **options):
+    return subprocess.run(command_line(name, *arguments), capture_output=True, text=True, check=False, **options)
+
+
+def assert_refused(result, cause):
+    assert result.returncode != 0
+    assert cause in result.stderr
+    assert "Traceback" not in result.stderr
+    assert result.stdout == ""
