@@ -41,7 +41,7 @@ def test_emoji_pair_pictures_with_their_names(emoji):
 def test_the_recipe_sees_which_data_needs_reconstruction(emoji, discs):
     config, remark = FastConfig().resolve(emoji)
     assert config.reconstruction == 1 and "--reconstruction" in remark
-    for asked, data, share in [(None, discs, 0), (0, emoji, 0), (0.5, discs, 0.5)]:
+    for asked, data, share in [(None, discs, 0.04), (0, emoji, 0), (0.5, discs, 0.5)]:
         config, remark = FastConfig(reconstruction=asked).resolve(data)
         assert (config.reconstruction, remark) == (share, None)
 

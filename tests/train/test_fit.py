@@ -1,3 +1,4 @@
+import copy
 import json
 import math
 import signal
@@ -13,13 +14,25 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from polyad_runtime import PolyadError
 from polyad_train import loop
+from polyad_train.backbone import Backbone
 from polyad_train.budget import Budget
 from polyad_train.data.batches import Batches
 from polyad_train.fit import fit
 from polyad_train.hardware import Hardware
 from polyad_train.recipes import reconstruction
 from polyad_train.run import Run
-from tests.support import COLOURS, assert_refused, command, command_line, main_colour, tiny_settings
+from polyad_train.validation import BackboneDistance
+from tests.support import (
+    COLOURS,
+    TINY_BACKBONE,
+    assert_refused,
+    command,
+    command_line,
+    main_colour,
+    random_model,
+    tiny_model,
+    tiny_settings,
+)
 
 CPU = Hardware("cpu", "fp32")
 
@@ -63,6 +76,29 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(discs, backbone_
     assert not fit(broken, settings, discs, CPU, backbone_file).finished
     assert fit(broken, settings, discs, CPU, backbone_file).finished
     torch.testing.assert_close(broken.read_model()[0].state_dict(), whole.read_model()[0].state_dict(), atol=0, rtol=0)
+
+
+def test_the_best_weights_are_kept_across_a_resume(discs, backbone_file, monkeypatch):
+    scores, scored = [3.0, 1.0, 2.0, 4.0], []
+
+    def validation(_, model):
+        scored.append(copy.deepcopy(model.state_dict()))
+        return scores[len(scored) - 1]
+
+    monkeypatch.setattr(loop, "STEPS_BETWEEN_VALIDATIONS", 2)
+    monkeypatch.setattr(BackboneDistance, "__call__", validation)
+    at_batch(monkeypatch, 7 + 5, lambda: signal.raise_signal(signal.SIGINT))
+    run = Run(Path("run"))
+    for _ in range(2):
+        summary = fit(run, tiny_settings(steps=7, reconstruction=0), discs, CPU, backbone_file)
+    assert (summary.steps, summary.kept_step, len(scored)) == (7, 4, 4)
+    torch.testing.assert_close(run.read_model()[0].state_dict(), scored[1], atol=0, rtol=0)
+
+
+def test_validation_prefers_a_trained_model(trained_run, discs, backbone_file):
+    tokenizer = trained_run.read_tokenizer()
+    distance = BackboneDistance(Backbone(TINY_BACKBONE, backbone_file), Batches(discs, tokenizer, CPU.device, 0))
+    assert distance(trained_run.read_model()[0]) < distance(random_model(tiny_model())) / 4
 
 
 def test_a_non_finite_loss_keeps_the_last_good_checkpoint(discs, monkeypatch):

@@ -1,6 +1,7 @@
-"""The frozen, pretrained image network that the fast recipe sees pictures through."""
+"""Frozen, pretrained image networks, such as the backbone that the fast recipe sees pictures through."""
 
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
@@ -12,37 +13,39 @@ from polyad_runtime.errors import PolyadError
 STAGES = (1, 2, 3)
 
 
+def load_pretrained(name: str, weights: Path | None, remedy: str, **options: Any) -> Any:
+    """A frozen timm model from the model hub. With `weights`, the hub is not asked."""
+    if weights is not None and not weights.is_file():
+        raise PolyadError(f"The weights file {weights} does not exist.")
+    overlay = {"file": str(weights)} if weights else None
+    try:
+        network = timm.create_model(name.removeprefix("timm/"), True, pretrained_cfg_overlay=overlay, **options)
+    except Exception as error:  # timm, the hub's client and safetensors each have their own
+        cause = str(error).strip().partition("\n")[0]
+        raise PolyadError(f"Cannot load {name} from {weights or 'the model hub'}: {cause}\n{remedy}") from error
+    return network.eval().requires_grad_(False)
+
+
+def standardise_input(network: nn.Module) -> nn.Module:
+    """From [-1, 1] to the range that a timm model was trained on."""
+    statistics = timm.data.resolve_model_data_config(network)
+    mean, deviation = (torch.tensor(statistics[key]).view(3, 1, 1) * 2 for key in ("mean", "std"))
+    return Standardise(mean - 1, deviation)
+
+
 class Backbone(nn.Module):
     """Images in [-1, 1] to the feature maps at 1/4, 1/8 and 1/16 of their size."""
 
     def __init__(self, name: str, weights: Path | None = None) -> None:
-        """`name` is a timm model on the model hub. With `weights`, the hub is not asked."""
         super().__init__()
-        if weights is not None and not weights.is_file():
-            raise PolyadError(f"The backbone's weights file {weights} does not exist.")
-        try:
-            network = timm.create_model(
-                name.removeprefix("timm/"),
-                pretrained=True,
-                pretrained_cfg_overlay={"file": str(weights)} if weights else None,
-                features_only=True,
-                out_indices=STAGES,
-            )
-        except Exception as error:  # timm, the hub's client and safetensors each have their own
-            cause = str(error).strip().partition("\n")[0]
-            raise PolyadError(
-                f"Cannot load the backbone {name} from {weights or 'the model hub'}: {cause}\n"
-                "Name a timm model with --backbone. Without a network, also give its model.safetensors "
-                "with --backbone-file."
-            ) from error
-        self.channels: list[int] = network.feature_info.channels()  # type: ignore[union-attr, operator]
-        statistics = timm.data.resolve_model_data_config(network)
-        mean, deviation = (torch.tensor(statistics[key]) * 2 for key in ("mean", "std"))
-        self.input_scale = _Standardise(mean - 1, deviation)
-        self.network = fuse(network.eval(), inplace=True).requires_grad_(False)
-        self.output_scales = nn.ModuleList(
-            _Standardise(torch.zeros(count), torch.ones(count)) for count in self.channels
-        )
+        remedy = "Name a timm model with --backbone. Without a network, give its weights with --backbone-file."
+        network = load_pretrained(name, weights, remedy, features_only=True, out_indices=STAGES)
+        if network.feature_info.reduction() != [4, 8, 16]:
+            raise PolyadError(f"{name} has no stages at 1/4, 1/8 and 1/16 of the size. Choose a ResNet or its like.")
+        self.channels: list[int] = network.feature_info.channels()
+        self.input_scale = standardise_input(network)
+        self.network = fuse(network, inplace=True).requires_grad_(False)
+        self.output_scales = nn.ModuleList(nn.Identity() for _ in STAGES)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         stages = self.network(self.input_scale(images))
@@ -52,19 +55,19 @@ class Backbone(nn.Module):
     def fit_scales(self, images: Tensor) -> None:
         """Bring the features of images like these to about unit variance."""
         for index, stage in enumerate(self.network(self.input_scale(images))):
-            deviation, mean = torch.std_mean(stage, dim=(0, 2, 3))
+            deviation, mean = torch.std_mean(stage, dim=(0, 2, 3), keepdim=True)
             # The floor keeps a nearly silent channel from being amplified.
-            self.output_scales[index] = _Standardise(mean, deviation + 0.25 * deviation.mean() + 1e-6)
+            self.output_scales[index] = Standardise(mean, deviation + 0.25 * deviation.mean() + 1e-6)
 
 
-class _Standardise(nn.Module):
+class Standardise(nn.Module):
     mean: Tensor
     deviation: Tensor
 
     def __init__(self, mean: Tensor, deviation: Tensor) -> None:
         super().__init__()
-        self.register_buffer("mean", mean.view(-1, 1, 1))
-        self.register_buffer("deviation", deviation.view(-1, 1, 1))
+        self.register_buffer("mean", mean)
+        self.register_buffer("deviation", deviation)
 
     def forward(self, features: Tensor) -> Tensor:
         return (features - self.mean) / self.deviation

@@ -79,8 +79,9 @@ def fit(
     images = read_training_data(data, settings.model.size)
     run = Run(out or RUNS / f"{images.name}-{model}{'-cp' if cp else ''}")
     summary = fit_run(run, settings, images, hardware, backbone_file, say)
+    kept = f"; the weights of step {summary.kept_step:,} scored best" if summary.kept_step < summary.steps else ""
     outcome = (
-        f"Trained {run.folder}: {summary.steps:,} steps in {summary.minutes:.1f} minutes. "
+        f"Trained {run.folder}: {summary.steps:,} steps in {summary.minutes:.1f} minutes{kept}. "
         f"Samples are in {run.samples_folder}."
         if summary.finished
         else f"Stopped and saved {run.folder} at step {summary.steps:,}. The same command resumes it."

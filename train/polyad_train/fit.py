@@ -18,7 +18,6 @@ from polyad_train.loop import Loop
 from polyad_train.run import Run, RunConfig, TrainingSummary
 
 _STORED_PROMPTS = 10_000
-_NAMED_FAULTS = 5
 
 
 def fit(
@@ -32,10 +31,7 @@ def fit(
     """Start the run, or resume it if it exists."""
     settings.validate()
     captions = data.all_captions()
-    say(f"Data: {data.name}, {len(data.images):,} images with {len(captions):,} captions.")
-    if data.left_out:
-        listed = "".join(f"\n  {fault}" for fault in data.left_out[:_NAMED_FAULTS])
-        say(f"Left out {len(data.left_out):,} missing or broken images, all named in {run.left_out_path}:{listed}")
+    say(data.describe())
     if len(data.images) < 2:
         raise PolyadError(f"Training needs at least 2 images, and {data.name} has {len(data.images)}.")
     recipe_config, remark = settings.recipe.resolve(data)
@@ -50,6 +46,7 @@ def fit(
     with run.claim(RunConfig(settings=settings, data=summary), vocabulary, prompts):
         if data.left_out:
             run.left_out_path.write_text("\n".join(data.left_out) + "\n", encoding="utf-8")
+            say(f"Every image that was left out is named in {run.left_out_path}.")
         torch.manual_seed(settings.seed)
         model = hardware.place(settings.model.build(len(vocabulary)))
         batches = Batches(data, Tokenizer(vocabulary, settings.model.prompt_length), hardware.device, settings.seed)

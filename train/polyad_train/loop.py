@@ -4,7 +4,7 @@ import contextlib
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import nn
@@ -20,8 +20,10 @@ from polyad_train.models import TextToImage
 from polyad_train.monitor import Monitor
 from polyad_train.recipes import Phase
 from polyad_train.run import Run, TrainingSummary
+from polyad_train.validation import BestModel
 
 SECONDS_BETWEEN_CHECKPOINTS = 120.0
+STEPS_BETWEEN_VALIDATIONS = 1000  # in steps, not seconds, so that a resumed run keeps the same weights
 _SECONDS_BETWEEN_REPORTS = 1.0
 
 
@@ -38,8 +40,9 @@ class Loop:
         self.run, self.settings, self.batches, self.hardware = run, settings, batches, hardware
         self.model, self.phases = model, phases
         self.average = WeightAverage(model)
+        self.best = BestModel(self.average.model)
         self.parts = {name: part for phase in phases for name, part in phase.parts.items()}
-        self.parts |= {"model": model, "average": self.average.model}
+        self.parts |= {"model": model, "average": self.average.model, "best": self.best}
         # One entry for each phase that has begun; the last is the current one.
         self.spent = load_checkpoint(run.resume_path, self.parts) if run.resume_path.exists() else [Spent()]
 
@@ -53,8 +56,10 @@ class Loop:
 
     def summary(self) -> TrainingSummary:
         begun = zip(self.phases, self.spent, strict=False)
+        steps = sum(spent.steps for phase, spent in begun if not phase.claim.most_steps)
         return TrainingSummary(
-            steps=sum(spent.steps for phase, spent in begun if not phase.claim.most_steps),
+            steps=steps,
+            kept_step=int(self.best.step) or steps,
             minutes=round(sum(spent.seconds for spent in self.spent) / 60, 2),
             finished=self.phase is self.phases[-1] and self._fraction() == 1,
             hardware=str(self.hardware),
@@ -73,6 +78,8 @@ class Loop:
 
     def _train_phase(self, monitor: Monitor, stop: threading.Event) -> None:
         phase, spent = self.phase, self.spent[-1]
+        if self._fraction() < 1:
+            phase.begin()
         last_report = last_save = time.monotonic()
         origin, reported_steps = last_report - spent.seconds, spent.steps
         while (fraction := self._fraction()) < 1 and not stop.is_set():
@@ -94,6 +101,8 @@ class Loop:
                     {name: loss.item() for name, loss in losses.items()},
                 )
                 last_report, reported_steps = now, spent.steps
+            if phase.validation and (spent.steps % STEPS_BETWEEN_VALIDATIONS == 0 or self._fraction() == 1):
+                self._validate(phase.validation, monitor)
             if now - last_save >= SECONDS_BETWEEN_CHECKPOINTS:
                 self._save(monitor)
                 last_save = time.monotonic()
@@ -117,14 +126,23 @@ class Loop:
         steps = self._allowance().steps / (1 if claim.most_steps else claim.share)
         return max(0.0, steps - self.spent[-1].steps) / steps_per_second
 
-    def _save(self, monitor: Monitor) -> None:
+    def _validate(self, validation: Callable[[TextToImage], float], monitor: Monitor) -> None:
+        self._settle_average()
+        score = validation(self.average.model)
+        monitor.show_score(score, self.step)
+        self.best.consider(self.average.model, score, self.summary().steps)
+
+    def _settle_average(self) -> None:
         networks = [part for part in self.parts.values() if isinstance(part, nn.Module)]
         self._stop_unless_finite([weight for network in networks for weight in network.parameters()], "A weight")
+        self._seed()
+        self.average.recompute_statistics(self.batches)
+
+    def _save(self, monitor: Monitor) -> None:
+        self._settle_average()
         save_checkpoint(self.run.resume_path, self.parts, self.spent)
         if (summary := self.summary()).steps:
-            self._seed()
-            self.average.recompute_statistics(self.batches)
-            self.run.write_model(self.average.model, summary)
+            self.run.write_model(self.best.model if self.best.step else self.average.model, summary)
             monitor.show_samples(self.average.model, self.step)
 
     def _stop_unless_finite(self, tensors: list[torch.Tensor], what: str) -> None:

@@ -57,6 +57,9 @@ class Monitor:
             values = ", ".join(f"{name} {value:.3f}" for name, value in losses.items())
             self._console.print(f"{phase} {fraction:.0%}, {status}; {values}")
 
+    def show_score(self, score: float, step: int) -> None:
+        self._board.add_scalar("validation/score", score, step)
+
     def show_samples(self, model: TextToImage, step: int) -> None:
         pictures = model.draw(self._tokenizer, self._prompts, range(len(self._prompts)))
         grid = make_grid(pictures, self._prompts, columns=8)

@@ -11,6 +11,7 @@ from polyad_train.hardware import Hardware
 _NEWTON_SCHULZ = 3.4445, -4.775, 2.0315
 _NEWTON_SCHULZ_STEPS = 4
 _NARROWEST_MATRIX = 8
+_WEIGHT_DECAY = 0.05  # every Muon step has the same length, so without decay the weights would grow for ever
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:
@@ -42,6 +43,7 @@ class Muon(torch.optim.Optimizer):
                 state["momentum"] = torch.zeros_like(weight)
             momentum = state["momentum"].lerp_(weight.grad, 1 - group["momentum"])
             update = orthogonalise(weight.grad.lerp(momentum, group["momentum"]).flatten(1))
+            weight.mul_(1 - group["lr"] * _WEIGHT_DECAY)
             # Scaled to the size of a typical Adam update, so that both share one learning rate.
             weight.sub_(update.reshape(weight.shape), alpha=group["lr"] * 0.2 * max(update.shape) ** 0.5)
 

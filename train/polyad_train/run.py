@@ -30,9 +30,10 @@ class RunConfig(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class TrainingSummary(msgspec.Struct, frozen=True):
-    """What the saved weights have had."""
+    """What the run had had when it saved its weights."""
 
     steps: int
+    kept_step: int  # of the saved weights: the best by validation, or else the last
     minutes: float
     finished: bool
     hardware: str

@@ -7,14 +7,21 @@ from polyad_train.data.cub import read_cub
 from polyad_train.data.dataset import CaptionedImages
 from polyad_train.data.emoji import read_emoji
 
-__all__ = ["CaptionedImages", "read_training_data"]
+__all__ = ["CaptionedImages", "read_test_data", "read_training_data"]
 
 
 def read_training_data(source: str, size: int) -> CaptionedImages:
-    if source == "emoji":
-        return read_emoji(size)
+    return read_emoji(size) if source == "emoji" else read_cub(_folder(source), size, "train")
+
+
+def read_test_data(source: str, size: int) -> CaptionedImages | None:
+    """None for `emoji`: a name that is held out could not be drawn."""
+    return None if source == "emoji" else read_cub(_folder(source), size, "test")
+
+
+def _folder(source: str) -> Path:
     folder = Path(source).expanduser()
     if not folder.is_dir():
         fix = "Unpack it, and name the folder." if folder.exists() else "Name a folder, or 'emoji'."
         raise PolyadError(f"The data set {source} is not a folder. {fix}")
-    return read_cub(folder, size)
+    return folder

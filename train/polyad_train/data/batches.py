@@ -42,6 +42,10 @@ class Batches:
     def random_tokens(self, count: int) -> Tensor:
         return self._tokens[torch.randint(len(self._tokens), (count,))].to(self.device)
 
+    def spread(self, most: int) -> Tensor:
+        """The indices of up to `most` images, evenly spaced."""
+        return torch.linspace(0, len(self) - 1, min(most, len(self)), dtype=torch.float64).round().long()
+
     def first_tokens(self, indices: Tensor) -> Tensor:
         return self._tokens[self._first_caption[indices]].to(self.device)
 

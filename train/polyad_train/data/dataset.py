@@ -8,6 +8,8 @@ from PIL import Image
 
 from polyad_runtime.pictures import Pictures
 
+_NAMED_FAULTS = 5
+
 
 @dataclass(frozen=True)
 class CaptionedImages:
@@ -22,6 +24,13 @@ class CaptionedImages:
 
     def all_captions(self) -> list[str]:
         return [caption for captions in self.captions for caption in captions]
+
+    def describe(self) -> str:
+        """What was read, and the first few of what was not."""
+        text = f"Data: {self.name}, {len(self.images):,} images with {len(self.all_captions()):,} captions."
+        if self.left_out:
+            text += f" Left out {len(self.left_out):,} missing or broken images:"
+        return "\n  ".join([text, *self.left_out[:_NAMED_FAULTS]])
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256(np.ascontiguousarray(self.images).data)

@@ -5,7 +5,6 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.parametrizations import spectral_norm
 
 _HEAD_WIDTH = 128
 
@@ -13,12 +12,15 @@ _HEAD_WIDTH = 128
 def _halving_stack(channels: Sequence[int], kernel: int) -> list[nn.Module]:
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(channels):
-        layers += [spectral_norm(nn.Conv2d(inputs, outputs, kernel, stride=2, padding=1)), nn.LeakyReLU(0.2)]
+        layers += [nn.Conv2d(inputs, outputs, kernel, stride=2, padding=1), nn.LeakyReLU(0.2)]
     return layers
 
 
 class ProjectedDiscriminator(nn.Module):
-    """One head on the pixels and one on each backbone stage (after Sauer et al. 2021), each ending at 4 px."""
+    """One head on the pixels and one on each backbone stage (after Sauer et al. 2021), each ending at 4 px.
+
+    There is no spectral norm, which made it learn more slowly. Muon's bounded steps and decay keep its weights in check.
+    """
 
     def __init__(self, stage_channels: Sequence[int], sentence_size: int) -> None:
         super().__init__()
@@ -28,7 +30,7 @@ class ProjectedDiscriminator(nn.Module):
                 nn.Sequential(*_halving_stack([3, 16, 32, 64, _HEAD_WIDTH], kernel=4)),
                 nn.Sequential(*_halving_stack([fine, 64, _HEAD_WIDTH], kernel=3)),
                 nn.Sequential(*_halving_stack([middle, _HEAD_WIDTH], kernel=4)),
-                nn.Sequential(spectral_norm(nn.Conv2d(coarse, _HEAD_WIDTH, 3, padding=1)), nn.LeakyReLU(0.2)),
+                nn.Sequential(nn.Conv2d(coarse, _HEAD_WIDTH, 3, padding=1), nn.LeakyReLU(0.2)),
             ]
         )
         # The bias is the unconditional score, and the weight the projection on the sentence.
@@ -55,11 +57,11 @@ def pool_stages(stages: Sequence[Tensor]) -> Tensor:
     return torch.cat(means, dim=1)
 
 
-def make_image_embedder(stage_channels: Sequence[int], sentence_size: int) -> nn.Module:
-    """From `pool_stages` to the space of the sentence vectors."""
+def make_image_embedder(features: int, sentence_size: int) -> nn.Module:
+    """From frozen image features to the space of the sentence vectors."""
     return nn.Sequential(
         nn.Dropout(0.2),
-        nn.Linear(2 * sum(stage_channels), 4 * sentence_size),
+        nn.Linear(features, 4 * sentence_size),
         nn.GELU(),
         nn.Linear(4 * sentence_size, sentence_size),
     )

@@ -13,13 +13,14 @@ from polyad_train.losses import joint_embedding_loss, matching_aware_hinge, with
 from polyad_train.models import TextToImage
 from polyad_train.models.projected import ProjectedDiscriminator, pool_stages
 from polyad_train.optimiser import Optimiser
-from polyad_train.recipes.base import Losses, Parts
+from polyad_train.recipes.base import Losses, Phase
 from polyad_train.recipes.layout import LayoutCode
+from polyad_train.validation import BackboneDistance
 
 _MATCHING_WEIGHT, _LAYOUT_WEIGHT = 0.1, 0.5
 
 
-class ProjectedAdversarial:
+class ProjectedAdversarial(Phase):
     name = "adversarial"
     claim = Claim(1.0)
 
@@ -35,16 +36,19 @@ class ProjectedAdversarial:
     ) -> None:
         self._model, self._backbone, self._embedder = model, backbone, embedder
         self._batches, self._hardware, self.batch_size = batches, hardware, batch_size
-        self._layout = LayoutCode(model, batches)
         self._generator_rate, self._discriminator_rate = rates
         self._discriminator = hardware.place(ProjectedDiscriminator(backbone.channels, model.sentence_size))
         self._generator_optimiser = Optimiser(model.generator, (0.5, 0.99), hardware, muon=True)
         self._discriminator_optimiser = Optimiser(self._discriminator, (0.0, 0.99), hardware, muon=True)
-        self.parts: Parts = {
+        self.parts = {
             "discriminator": self._discriminator,
             "generator_optimiser": self._generator_optimiser,
             "discriminator_optimiser": self._discriminator_optimiser,
         }
+
+    def begin(self) -> None:
+        self._layout = LayoutCode(self._model, self._batches)
+        self.validation = BackboneDistance(self._backbone, self._batches)
 
     def step(self, batch: Batch, fraction: float) -> Losses:
         """The discriminator's step and then the generator's, on one pass through generator and backbone."""

@@ -21,6 +21,7 @@ from polyad_train.recipes.reconstruction import Reconstruction
 
 Rate = Annotated[float, Meta(gt=0)]
 
+_WARM_UP_SHARE = 0.04  # enough to spread the layouts over the noise before the discriminator has a say
 _LONGEST_NAME, _MOST_NAMESAKES = 8, 3
 
 
@@ -35,7 +36,8 @@ class FastConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_fi
 
     def resolve(self, data: CaptionedImages) -> tuple["FastConfig", str | None]:
         """Settle what was left open. Also gives a remark for the user, if there is one."""
-        share, remark = self.reconstruction or 0.0, None
+        share = _WARM_UP_SHARE if self.reconstruction is None else self.reconstruction
+        remark = None
         if self.reconstruction is None and captions_name_their_pictures(data.captions):
             share = 1.0
             remark = (

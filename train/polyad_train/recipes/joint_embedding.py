@@ -1,9 +1,7 @@
 """The text encoder's phase: a joint embedding with frozen image features."""
 
-from functools import cached_property
-
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from polyad_train.backbone import Backbone
 from polyad_train.budget import Claim, warm_hold_decay
@@ -13,28 +11,27 @@ from polyad_train.losses import joint_embedding_loss
 from polyad_train.models import TextToImage
 from polyad_train.models.projected import make_image_embedder, pool_stages
 from polyad_train.optimiser import Optimiser
-from polyad_train.recipes.base import Losses, Parts
+from polyad_train.recipes.base import Losses, Phase
 
 _BATCH_SIZE, _RATE = 128, 3e-3
 _MOST_SHARE, _MOST_EPOCHS, _FEWEST_STEPS = 0.08, 25, 300
 
 
-class JointEmbedding:
+class JointEmbedding(Phase):
     name = "text encoder"
 
     def __init__(self, model: TextToImage, backbone: Backbone, batches: Batches, hardware: Hardware) -> None:
         self._model, self._backbone, self._batches, self._hardware = model, backbone, batches, hardware
         self.batch_size = min(_BATCH_SIZE, len(batches))
         self.claim = Claim(_MOST_SHARE, max(_FEWEST_STEPS, _MOST_EPOCHS * len(batches) // self.batch_size))
-        self.embedder = hardware.place(make_image_embedder(backbone.channels, model.sentence_size))
+        self.embedder = hardware.place(make_image_embedder(2 * sum(backbone.channels), model.sentence_size))
         self._optimiser = Optimiser(nn.ModuleList([model.text_encoder, self.embedder]), (0.9, 0.99), hardware)
-        self.parts: Parts = {"embedder": self.embedder, "text_optimiser": self._optimiser}
+        self.parts = {"embedder": self.embedder, "text_optimiser": self._optimiser}
 
-    @cached_property
-    def _features(self) -> Tensor:
+    def begin(self) -> None:
         with torch.no_grad(), self._hardware.autocast():
             chunks = torch.arange(len(self._batches)).split(64)
-            return torch.cat([pool_stages(self._backbone(self._batches.images(chunk))).float() for chunk in chunks])
+            self._features = torch.cat([pool_stages(self._backbone(self._batches.images(c))).float() for c in chunks])
 
     def step(self, batch: Batch, fraction: float) -> Losses:
         images = self.embedder.train()(self._features[batch.indices])

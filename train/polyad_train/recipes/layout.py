@@ -3,8 +3,6 @@
 Left alone, a briefly trained generator ignores its noise and draws one pose for each caption.
 """
 
-from functools import cached_property
-
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -16,37 +14,36 @@ _THUMBNAIL_SIDE = 16
 _MOST_COMPONENTS, _MOST_IMAGES = 32, 8192
 _RIDGE = 0.05
 _FAINTEST = 0.05  # of the first component's deviation
+_LEAST_VARIANCE = 0.1  # or pictures with one layout would have their rounding errors magnified
 
 
 class LayoutCode:
     """The whitened principal components of thumbnails, less what a linear fit to the sentence explains."""
 
+    @torch.no_grad()
     def __init__(self, model: TextToImage, batches: Batches) -> None:
-        self._model, self._batches = model, batches
+        """The model's text encoder must be trained already."""
+        chunks = batches.spread(_MOST_IMAGES).split(256)
+        sentences = torch.cat([_with_one(model.text_encoder(batches.first_tokens(chunk))) for chunk in chunks])
+        thumbnails = torch.cat([_thumbnails(batches.images(chunk)) for chunk in chunks])
+        if batches.may_mirror:
+            mirrored = [_thumbnails(batches.images(chunk).flip(3)) for chunk in chunks]
+            sentences, thumbnails = sentences.repeat(2, 1), torch.cat([thumbnails, *mirrored])
+        ridge = _RIDGE * len(sentences) * torch.eye(sentences.shape[1], device=sentences.device)
+        ridge[-1, -1] = 0  # the mean is not shrunk
+        self._explained = torch.linalg.solve(sentences.T @ sentences + ridge, sentences.T @ thumbnails)
+        variances, directions = torch.linalg.eigh((thumbnails - sentences @ self._explained).T.cov())
+        count = min(_MOST_COMPONENTS, model.noise_size // 2)
+        deviations = variances.flip(0)[:count].clamp_min(_LEAST_VARIANCE).sqrt()
+        self._components = (directions.flip(1)[:, :count] / deviations)[:, deviations >= _FAINTEST * deviations[0]]
 
     def __call__(self, images: Tensor, sentences: Tensor) -> Tensor:
         """n x components. Over the real pictures, each has mean 0 and variance 1, like the noise."""
-        explained, components = self._fit
-        return (_thumbnails(images.float()) - functional.pad(sentences, (0, 1), value=1) @ explained) @ components
+        return (_thumbnails(images.float()) - _with_one(sentences) @ self._explained) @ self._components
 
-    @cached_property
-    @torch.no_grad()
-    def _fit(self) -> tuple[Tensor, Tensor]:
-        """Made at first use, when the text encoder has been trained."""
-        batches = self._batches
-        chunks = torch.arange(0, len(batches), -(-len(batches) // _MOST_IMAGES)).split(256)
-        sentences = torch.cat([self._model.text_encoder(batches.first_tokens(chunk)) for chunk in chunks])
-        views = (lambda images: images, lambda images: images.flip(3))[: 1 + batches.may_mirror]
-        thumbnails = torch.cat([_thumbnails(view(batches.images(chunk))) for view in views for chunk in chunks])
-        sentences = functional.pad(sentences, (0, 1), value=1).repeat(len(views), 1)
-        ridge = _RIDGE * len(sentences) * torch.eye(sentences.shape[1], device=sentences.device)
-        ridge[-1, -1] = 0
-        explained = torch.linalg.solve(sentences.T @ sentences + ridge, sentences.T @ thumbnails)
-        variances, directions = torch.linalg.eigh((thumbnails - sentences @ explained).T.cov())
-        count = min(_MOST_COMPONENTS, self._model.noise_size // 2)
-        deviations = variances.flip(0)[:count].clamp_min(1e-6).sqrt()
-        kept = deviations >= _FAINTEST * deviations[0]
-        return explained, (directions.flip(1)[:, :count] / deviations)[:, kept]
+
+def _with_one(sentences: Tensor) -> Tensor:
+    return functional.pad(sentences, (0, 1), value=1)
 
 
 def _thumbnails(images: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The reconstruction phase: draw each caption's own picture, whatever the noise."""
+"""The reconstruction phase: draw each caption's own picture."""
 
 from polyad_train.budget import Claim, warm_hold_decay
 from polyad_train.data.batches import Batch, Batches
@@ -6,11 +6,11 @@ from polyad_train.hardware import Hardware
 from polyad_train.losses import reconstruction_loss
 from polyad_train.models import TextToImage
 from polyad_train.optimiser import Optimiser
-from polyad_train.recipes.base import Losses, Parts
+from polyad_train.recipes.base import Losses, Phase
 from polyad_train.recipes.layout import LayoutCode
 
 
-class Reconstruction:
+class Reconstruction(Phase):
     name = "reconstruction"
 
     def __init__(
@@ -20,8 +20,11 @@ class Reconstruction:
         self.claim, self.batch_size = Claim(share), batch_size
         # As the only phase it trains the text encoder too; otherwise that is trained already, and frozen.
         self._optimiser = Optimiser(model if share == 1 else model.generator, (0.9, 0.99), hardware, muon=True)
-        self._layout = LayoutCode(model, batches) if share < 1 else None
-        self.parts: Parts = {"reconstruction_optimiser": self._optimiser}
+        self.parts = {"reconstruction_optimiser": self._optimiser}
+
+    def begin(self) -> None:
+        # Before an adversarial phase the noise tells the picture's layout, as it is to do there.
+        self._layout = LayoutCode(self._model, self._batches) if self.claim.share < 1 else None
 
     def step(self, batch: Batch, fraction: float) -> Losses:
         real, noise = self._batches.images(batch.indices), self._model.random_noise(len(batch.indices))
