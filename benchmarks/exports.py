@@ -8,13 +8,12 @@ Without runs it trains each form on `emoji` for a few steps: latency does not de
 import argparse
 import contextlib
 import tempfile
-import warnings
 from pathlib import Path
 
 import torch
 
 from polyad_export.export import export
-from polyad_export.onnx_graph import OPSET
+from polyad_export.onnx_graph import trace
 from polyad_export.prepare import PixelGraph
 from polyad_runtime import Generator
 from polyad_runtime.backends.onnx_runtime import OnnxRuntimeBackend
@@ -44,21 +43,9 @@ def train_briefly(name: str, folder: Path) -> Run:
 def plain_export(run: Run, bundle: Path, threads: int) -> Generator:
     """torch's own export, with batch norm folded, behind the same tokenizer, noise and rounding."""
     model, _ = run.read_model()
-    example = torch.ones(2, run.read_tokenizer().length, dtype=torch.int32), model.random_noise(2)
-    batch = {0: torch.export.Dim("batch")}
-    with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(
-            PixelGraph(model),
-            example,
-            input_names=[TOKENS, NOISE],
-            output_names=[PIXELS],
-            dynamic_shapes=(batch, batch),
-            opset_version=OPSET,
-            verbose=False,
-        )
-    assert program is not None
+    example = {TOKENS: torch.ones(2, run.read_tokenizer().length, dtype=torch.int32), NOISE: model.random_noise(2)}
     generator = Generator.load(bundle, threads)
-    generator.backend = OnnxRuntimeBackend(program.model_proto.SerializeToString(), threads)
+    generator.backend = OnnxRuntimeBackend(trace(PixelGraph(model), example, [PIXELS]).SerializeToString(), threads)
     return generator
 
 

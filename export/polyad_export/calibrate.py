@@ -8,7 +8,7 @@ import onnx
 from numpy.typing import NDArray
 
 from polyad_export.probes import Probes
-from polyad_runtime.backends.onnx_runtime import OnnxRuntimeBackend
+from polyad_runtime.backends.onnx_runtime import open_session
 from polyad_runtime.bundle import NOISE, TOKENS
 
 _LEVELS = 255
@@ -43,7 +43,7 @@ def observe(model: onnx.ModelProto, names: Iterable[str], probes: Probes) -> dic
     tapped.CopyFrom(model)
     ends = {output.name for output in model.graph.output}
     tapped.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name not in ends)
-    session = OnnxRuntimeBackend(tapped.SerializeToString(), threads=1).session
+    session = open_session(tapped.SerializeToString(), threads=1)
     chooser = np.random.default_rng(0)
     samples: dict[str, list[NDArray]] = {name: [] for name in names}
     for tokens, noise in probes.chunks():

@@ -5,22 +5,20 @@ from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from polyad_export.destination import refuse_unless_replaceable, staged
 from polyad_export.prepare import PixelGraph
-from polyad_export.probes import make_probes
+from polyad_export.probes import REFERENCE_PROMPTS, make_probes
 from polyad_export.targets import find_target
 from polyad_export.verify import Verifier
 from polyad_runtime import Generator, PolyadError
-from polyad_runtime.bundle import MANIFEST, REFERENCES, VOCABULARY, Manifest, Reference, Shapes
+from polyad_runtime.bundle import KIND, REFERENCES, VOCABULARY, Manifest, Reference, Shapes
 from polyad_runtime.check import check
-from polyad_runtime.files import sha256, to_json, write_atomically
+from polyad_runtime.files import checksums
 from polyad_runtime.pictures import encode_png
 from polyad_train.run import Run
 
 BUNDLES = Path("bundles")
-_REFERENCE_PICTURES = 8
 
 
 def export(
@@ -35,7 +33,7 @@ def export(
     if precision not in converter.PRECISIONS:
         raise PolyadError(f"The {target} target has no {precision}. Choose from: {', '.join(converter.PRECISIONS)}.")
     out = out or BUNDLES / f"{run.name}-{target}-{precision}"
-    refuse_unless_replaceable(out)
+    refuse_unless_replaceable(out, KIND)
     config, tokenizer = run.read_config(), run.read_tokenizer()
     model, training = run.read_model()
     if not training.finished:
@@ -44,11 +42,11 @@ def export(
     calibration, held_out = make_probes(run.read_prompts(), tokenizer, model.noise_size)
     verifier = Verifier(model, tokenizer, held_out)
     converted = converter.convert(PixelGraph(model), precision, calibration, verifier, say)
-    if not converted.verification.fidelity.passes:
+    if not (verified := converted.verification).passes:
+        failed = verified.reference_fidelity if verified.fidelity.passes else verified.fidelity
         tried = "" if precision == "fp32" else " with its sensitive layers in float. Use --precision fp32"
         raise PolyadError(
-            f"Nothing was written, as the {precision} model does not draw what the run draws: "
-            f"{converted.verification.fidelity}{tried}."
+            f"Nothing was written, as the {precision} model does not draw what the run draws: {failed}{tried}."
         )
 
     files = converted.files | _reference_files(verifier) | {VOCABULARY: msgspec.json.encode(tokenizer.vocabulary)}
@@ -67,29 +65,16 @@ def export(
             "training": training,
         },
         licence=config.data.terms,
-        checksums={name: sha256(content) for name, content in files.items()},
+        checksums=checksums(files),
     )
-    with staged(out) as folder:
-        for name, content in (files | {MANIFEST: to_json(manifest)}).items():
-            (folder / name).parent.mkdir(exist_ok=True)
-            write_atomically(folder / name, content)
+    with staged(out, KIND, manifest, files) as folder:
         if not (result := check(Generator.load(folder))).passed:
             raise PolyadError(f"Nothing was written, as the bundle fails its own check. {result.fidelity}.")
     return out, manifest
 
 
 def _reference_files(verifier: Verifier) -> dict[str, bytes]:
-    probes, files, references = verifier.probes, {}, []
-    for number, index in enumerate(np.arange(_REFERENCE_PICTURES)):
-        name = f"references/{number}.png"
-        files[name] = encode_png(verifier.references[index])
-        references.append(
-            Reference(
-                probes.prompts[index],
-                probes.seeds[index],
-                probes.tokens[index].tolist(),
-                probes.noise[index].tolist(),
-                name,
-            )
-        )
-    return files | {REFERENCES: msgspec.json.encode(references)}
+    probes, names = verifier.probes, [f"references/{index}.png" for index in range(REFERENCE_PROMPTS)]
+    rows = zip(probes.prompts, probes.seeds, probes.tokens.tolist(), probes.noise.tolist(), names, strict=False)
+    pictures = dict(zip(names, map(encode_png, verifier.references), strict=False))
+    return pictures | {REFERENCES: msgspec.json.encode([Reference(*row) for row in rows])}

@@ -13,7 +13,7 @@ import onnxsim
 import torch
 from numpy.typing import NDArray
 from onnx import numpy_helper
-from torch import nn
+from torch import Tensor, nn
 
 from polyad_export.probes import Probes
 from polyad_runtime.bundle import NOISE, PIXELS, TOKENS
@@ -23,22 +23,29 @@ OPSET, IR_VERSION = 18, 10
 LAYER_OPERATORS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 
 
-def to_onnx(network: nn.Module, probes: Probes) -> onnx.ModelProto:
-    example = torch.from_numpy(probes.tokens[:2]), torch.from_numpy(probes.noise[:2])
+def trace(network: nn.Module, inputs: dict[str, Tensor], outputs: list[str]) -> onnx.ModelProto:
+    """torch's own export, for any batch size. The example inputs must have a batch of at least 2."""
     batch = torch.export.Dim("batch")
     with _exporter_silenced():
         program = torch.onnx.export(
             network.eval(),
-            example,
-            input_names=[TOKENS, NOISE],
-            output_names=[PIXELS],
-            dynamic_shapes=({0: batch}, {0: batch}),
+            tuple(inputs.values()),
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_shapes=tuple({0: batch} for _ in inputs),
             opset_version=OPSET,
             dynamo=True,
             verbose=False,
         )
     assert program is not None
-    model, _ = onnxsim.simplify(program.model_proto)
+    model = program.model_proto
+    _drop_source_notes(model)
+    return model
+
+
+def to_onnx(network: nn.Module, probes: Probes) -> onnx.ModelProto:
+    example = {TOKENS: torch.from_numpy(probes.tokens[:2]), NOISE: torch.from_numpy(probes.noise[:2])}
+    model, _ = onnxsim.simplify(trace(network, example, [PIXELS]))
     model.ir_version = IR_VERSION
     _drop_source_notes(model)
     # Layers go by their weights' names, which say where they are in the torch model.
@@ -55,7 +62,6 @@ class GraphIndex:
         self.constants: dict[str, NDArray] = {
             tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer
         }
-        self.producer = {name: node for node in self.nodes for name in node.output}
         self.consumers: dict[str, list[onnx.NodeProto]] = defaultdict(list)
         for node in self.nodes:
             for name in dict.fromkeys(node.input):

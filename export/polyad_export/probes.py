@@ -13,7 +13,9 @@ from polyad_runtime.noise import MAX_SEED, make_noise
 from polyad_runtime.tokenizer import Tokenizer, split_words
 
 CALIBRATION_PROMPTS, VERIFICATION_PROMPTS = 384, 192
+REFERENCE_PROMPTS = 8  # the first verification probes, which go into the bundle
 _CHUNK = 16
+_COMMON_WORDS = 60
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ def make_probes(captions: Sequence[str], tokenizer: Tokenizer, noise_size: int) 
     """Calibration and verification probes, which share no prompt and no seed.
 
     Users type shorter and stranger prompts than the captions, so besides whole captions there are
-    fragments of one and splices of two.
+    fragments of one and splices of two. A bundle is given away and the captions may be private, so its
+    reference prompts are jumbles of common words.
     """
     chooser, known = random.Random(0), set(tokenizer.vocabulary)
     sentences = [words for text in captions if (words := [word for word in split_words(text) if word in known])]
@@ -54,9 +57,16 @@ def make_probes(captions: Sequence[str], tokenizer: Tokenizer, noise_size: int) 
         head, tail = chooser.choices(sentences, k=2)
         return head[: chooser.randint(1, len(head))] + tail[chooser.randrange(len(tail)) :]
 
+    def jumble() -> list[str]:
+        return chooser.choices(tokenizer.vocabulary[:_COMMON_WORDS], k=chooser.randint(3, 12))
+
+    def spelt(drawn: list[list[str]]) -> list[str]:
+        return list(dict.fromkeys(" ".join(words[: tokenizer.length]) for words in drawn))
+
+    references = spelt([jumble() for _ in range(REFERENCE_PROMPTS)])
     wanted = CALIBRATION_PROMPTS + VERIFICATION_PROMPTS
     drawn = [words for _ in range(wanted) for words in (chooser.choice(sentences), fragment(), splice())]
-    distinct = list(dict.fromkeys(" ".join(words[: tokenizer.length]) for words in drawn))[:wanted]
+    distinct = [prompt for prompt in spelt(drawn) if prompt not in references][:wanted]
     chooser.shuffle(distinct)
     seeds = iter(chooser.sample(range(MAX_SEED + 1), wanted))
 
@@ -66,5 +76,6 @@ def make_probes(captions: Sequence[str], tokenizer: Tokenizer, noise_size: int) 
         tokens = np.array([tokenizer.tokenize(prompt).tokens for prompt in prompts], np.int32)
         return Probes(prompts, own_seeds, tokens, make_noise(own_seeds, noise_size))
 
-    held_out = max(1, len(distinct) * VERIFICATION_PROMPTS // wanted)
-    return probes(distinct[held_out:], CALIBRATION_PROMPTS), probes(distinct[:held_out], VERIFICATION_PROMPTS)
+    split = len(distinct) * VERIFICATION_PROMPTS // wanted
+    held_out = (references * REFERENCE_PROMPTS)[:REFERENCE_PROMPTS] + distinct[:split]
+    return probes(distinct[split:], CALIBRATION_PROMPTS), probes(held_out, VERIFICATION_PROMPTS)

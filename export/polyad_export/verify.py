@@ -2,7 +2,7 @@
 
 import torch
 
-from polyad_export.probes import Probes
+from polyad_export.probes import REFERENCE_PROMPTS, Probes
 from polyad_runtime.backends import Backend
 from polyad_runtime.bundle import Verification
 from polyad_runtime.fidelity import Fidelity
@@ -19,8 +19,10 @@ class Verifier:
         self.references = model.draw(tokenizer, probes.prompts, probes.seeds)
 
     def verify(self, backend: Backend) -> Verification:
+        pictures = round_pixels(self.probes.run(backend))
         return Verification(
             executed_by=f"{backend.runtime} with {backend.provider} on {backend.device}",
             against=f"torch {torch.__version__} in fp32, on prompts and seeds that calibration did not see",
-            fidelity=Fidelity.measure(round_pixels(self.probes.run(backend)), self.references),
+            fidelity=Fidelity.measure(pictures, self.references),
+            reference_fidelity=Fidelity.measure(pictures[:REFERENCE_PROMPTS], self.references[:REFERENCE_PROMPTS]),
         )

@@ -11,12 +11,10 @@ from polyad_runtime.errors import PolyadError
 
 T = TypeVar("T")
 
-PARTIAL_SUFFIX = ".partial"
-
 
 def write_atomically(path: Path, content: bytes) -> None:
     """After a crash or a full disk, `path` holds either what it held before or all of `content`."""
-    partial = path.with_name(f".{path.name}{PARTIAL_SUFFIX}")
+    partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("wb") as file:
             file.write(content)
@@ -35,6 +33,10 @@ def to_json(value: object) -> bytes:
 
 def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+def checksums(files: dict[str, bytes]) -> dict[str, str]:
+    return {name: sha256(content) for name, content in files.items()}
 
 
 class _Header(msgspec.Struct):

@@ -15,7 +15,7 @@ from polyad_export.probes import make_probes
 from polyad_export.targets import onnx_runtime
 from polyad_export.verify import Verifier
 from polyad_runtime import Generator, PolyadError
-from polyad_runtime.bundle import read_manifest
+from polyad_runtime.bundle import Bundle
 from polyad_runtime.fidelity import Fidelity
 from polyad_runtime.tokenizer import Tokenizer
 from polyad_train.run import Run
@@ -62,7 +62,7 @@ def test_fp32_is_exact_needs_no_resume_state_and_names_no_path(run_copy, bundle_
     run_copy.resume_path.unlink()
     _, manifest = export(run_copy, "onnx", "fp32", out=bundle_copy)
     assert manifest.verification.fidelity.worst_psnr > 70
-    assert read_manifest(bundle_copy).precision == "fp32" and manifest.arithmetic.integer_share == 0
+    assert Bundle(bundle_copy).manifest.precision == "fp32" and manifest.arithmetic.integer_share == 0
     for content in contents(bundle_copy).values():
         assert str(Path(__file__).parents[2]).encode() not in content and str(Path.cwd()).encode() not in content
 

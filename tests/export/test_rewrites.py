@@ -8,7 +8,7 @@ from torch import nn
 
 from polyad_export.equalise import equalise_cp_layers
 from polyad_export.prepare import PixelGraph, rewrite_for_integer_kernels
-from polyad_export.probes import make_probes
+from polyad_export.probes import REFERENCE_PROMPTS, make_probes
 from polyad_export.subpixel import SubpixelConv2d
 from polyad_runtime.tokenizer import Tokenizer
 from polyad_train.models.base import to_pixels
@@ -49,3 +49,11 @@ def test_verification_shares_no_prompt_or_seed_with_calibration(captions):
     calibration, held_out = make_probes(captions, Tokenizer(WORDS, 6), 2)
     assert set(map(tuple, calibration.tokens)).isdisjoint(map(tuple, held_out.tokens))
     assert set(calibration.seeds).isdisjoint(held_out.seeds)
+
+
+def test_the_prompts_that_a_bundle_keeps_quote_no_caption():
+    words = [f"word{number}" for number in range(100)]
+    caption = " ".join(words)
+    _, held_out = make_probes([caption], Tokenizer(words, 32), 2)
+    for prompt in held_out.prompts[:REFERENCE_PROMPTS]:
+        assert not [start for start in range(98) if " ".join(words[start : start + 3]) in prompt]

@@ -14,7 +14,7 @@ from polyad_export.probes import Probes
 from polyad_export.quantise import INTEGER_WEIGHT, Quantiser
 from polyad_export.targets import Converted
 from polyad_export.verify import Verifier
-from polyad_runtime.backends.onnx_runtime import OnnxRuntimeBackend
+from polyad_runtime.backends.onnx_runtime import OnnxRuntimeBackend, open_session
 from polyad_runtime.bundle import Arithmetic
 
 PRECISIONS = ("int8", "fp32")
@@ -36,7 +36,7 @@ def convert(
     for candidate in candidates:
         model = candidate.SerializeToString()
         verification = verifier.verify(OnnxRuntimeBackend(model, threads=1))
-        if verification.fidelity.passes:
+        if verification.passes:
             break
     onnx.checker.check_model(model, full_check=True)
     return Converted(_MODEL, {_MODEL: model}, _count_arithmetic(model, multiply_adds), verification)
@@ -70,7 +70,7 @@ def _count_arithmetic(model: bytes, multiply_adds: dict[str, int]) -> Arithmetic
     """From the graph that ONNX Runtime really runs: Q/DQ pairs only ask for an integer kernel."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / _MODEL
-        OnnxRuntimeBackend(model, threads=1, save_optimised=path)
+        open_session(model, threads=1, save_optimised=path)
         inputs = {name for node in onnx.load(path).graph.node if node.op_type == "QLinearConv" for name in node.input}
     in_float = [layer for layer in multiply_adds if INTEGER_WEIGHT.format(layer=layer) not in inputs]
     total = sum(multiply_adds.values())

@@ -15,16 +15,24 @@ _LOG_ERRORS_ONLY = 3
 onnxruntime.disable_telemetry_events()  # for an app that loaded the library before Polyad
 
 
+def open_session(
+    model: bytes, threads: int, spin: bool = True, save_optimised: Path | None = None
+) -> onnxruntime.InferenceSession:
+    """Spinning threads answer sooner, but take the cores from another session that runs in between."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = _LOG_ERRORS_ONLY
+    options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spin)))
+    if save_optimised:
+        options.optimized_model_filepath = str(save_optimised)
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
 class OnnxRuntimeBackend:
     runtime = f"ONNX Runtime {onnxruntime.__version__}"
 
-    def __init__(self, model: bytes, threads: int, save_optimised: Path | None = None) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.log_severity_level = _LOG_ERRORS_ONLY
-        if save_optimised:
-            options.optimized_model_filepath = str(save_optimised)
-        self.session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    def __init__(self, model: bytes, threads: int) -> None:
+        self.session = open_session(model, threads)
         self.provider: str = self.session.get_providers()[0]
         self.device = describe_processor()
 

@@ -1,19 +1,16 @@
 """edge-bench"""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from polyad_runtime.cli.common import JsonFlag, ThreadsOption, make_app, report, run_app
+from polyad_runtime.errors import PolyadError
 from polyad_runtime.latency import Latency, measure_latency
 
 app = make_app("Measure bundles on this device.")
-
-
-@app.callback()
-def _keep_subcommands() -> None:
-    pass
 
 
 @app.command()
@@ -26,23 +23,48 @@ def latency(
 ) -> None:
     """Time prompt to pixels: loading, the first call and the steady state."""
     results = measure_latency(bundles, threads, batch, seconds)
-    report(results, "\n\n".join(map(_describe, results)), as_json)
+    report(results, "\n\n".join(map(_describe_latency, results)), as_json)
 
 
-def _describe(result: Latency) -> str:
+@app.command()
+def quality(
+    against: Annotated[Path, Option(help="A folder that edge-reference wrote.")],
+    bundles: Annotated[list[Path] | None, Argument(help="The others are compared with the first.")] = None,
+    images: Annotated[list[Path] | None, Option(help="A folder of pictures that an app made.")] = None,
+    samples: Annotated[
+        int | None,
+        Option(min=1, max=200_000, help="Pictures to draw; the papers use 30000. Default: one a real image."),
+    ] = None,
+    seed: Annotated[int, Option(min=0, max=2**31, help="Picture n is drawn with this seed plus n.")] = 0,
+    threads: Annotated[int, Option(min=1, max=256, help="For the feature extractors.")] = min(os.cpu_count() or 1, 16),
+    as_json: JsonFlag = False,
+) -> None:
+    """Score pictures: FID, KID, Inception Score, DINOv2 distance, R-precision, and PSNR and SSIM to the first."""
+    from polyad_runtime.quality import describe, scores, sources
+    from polyad_runtime.quality.reference import QualityReference
+
+    if not bundles and not images:
+        raise PolyadError("There is nothing to score. Name a bundle, or a folder with --images.")
+    reference = QualityReference(against, threads)
+    count = samples or reference.manifest.basis.real_images
+    chosen = [sources.from_bundle(folder, reference.captions, count, seed) for folder in bundles or ()]
+    chosen += [sources.from_folder(folder, seed) for folder in images or ()]
+    results = scores.score_all(chosen, reference)
+    report(results, "\n\n".join(describe.describe(result, results[0]) for result in results), as_json)
+
+
+def _describe_latency(result: Latency) -> str:
     cold, steady = result.cold, result.steady
     rows = {
         "latency": f"p50 {steady.p50_ms:.3f} ms, p90 {steady.p90_ms:.3f} ms, p99 {steady.p99_ms:.3f} ms",
-        "throughput": f"{result.pictures_per_second:,.0f} pictures/s",
+        "throughput": f"{result.pictures_per_second:,.0f} pictures/s, over {steady.calls:,} calls",
         "load": f"{cold.load_ms:.0f} ms",
         "first call": f"{cold.first_call_ms:.2f} ms",
         "peak memory": f"{cold.peak_memory_bytes / 1e6:.0f} MB" if cold.peak_memory_bytes else "not measured",
         "size": f"{result.size_bytes / 1e6:.2f} MB",
         "ran on": f"{result.device}, {result.runtime}, {result.provider}",
     }
-    title = (
-        f"{result.bundle}: {result.precision}, batch {result.batch}, threads {result.threads}, {steady.calls:,} calls"
-    )
+    title = f"{result.bundle}: {result.precision}, batch {result.batch}, threads {result.threads}"
     return "\n".join([title, *(f"  {name:<12} {value}" for name, value in rows.items())])
 
 

@@ -1,0 +1,1 @@
+"""Making the reference that `edge-bench quality` scores against."""

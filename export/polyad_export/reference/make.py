@@ -1,0 +1,87 @@
+"""From a data set to a reference folder."""
+
+import io
+import random
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import torch
+from torch import nn
+
+from polyad_export.destination import refuse_unless_replaceable, staged
+from polyad_export.onnx_graph import trace
+from polyad_export.reference.extractors import Dino, PublishedInception, TorchvisionInception, weights_hash
+from polyad_export.reference.judge import Judge
+from polyad_runtime.bundle import PIXELS
+from polyad_runtime.errors import PolyadError
+from polyad_runtime.files import checksums
+from polyad_runtime.progress import counting
+from polyad_runtime.quality import reference
+from polyad_runtime.quality.reference import Basis, Caption, Extractors, ReferenceManifest
+from polyad_runtime.quality.scores import FEWEST_PICTURES
+from polyad_runtime.quality.statistics import r_precision
+from polyad_train.data import CaptionedImages
+from polyad_train.hardware import Hardware
+
+
+def make_reference(
+    train: CaptionedImages,
+    test: CaptionedImages | None,
+    out: Path,
+    fid_weights: Path | None = None,
+    dino_weights: Path | None = None,
+) -> ReferenceManifest:
+    """Without a `test` split the training images stand in, and the reference says so."""
+    refuse_unless_replaceable(out, reference.KIND)
+    real = test or train
+    count, size = real.images.shape[:2]
+    if min(count, len(train.images)) < FEWEST_PICTURES:
+        raise PolyadError(f"A reference needs {FEWEST_PICTURES} images in each split, and {real.name} has fewer.")
+    inception = PublishedInception(fid_weights) if fid_weights else TorchvisionInception()
+    dino = Dino(size, dino_weights)
+    with counting("Training the judge", len(train.images)) as advance:
+        judge = Judge(dino, train, Hardware(precision="fp32"), advance)
+
+    files = {
+        reference.INCEPTION: _as_onnx(inception, size, ["features", "logits"]),
+        reference.DINO: _as_onnx(judge, size, ["features", "judged"]),
+    }
+    extractors = Extractors(files[reference.INCEPTION], files[reference.DINO], torch.get_num_threads())
+    with counting("Reading the real images", count) as advance:
+        features = extractors.extract(np.split(real.images, range(16, count, 16)), advance)
+    captions = _order_captions(real)
+    vectors = judge.embed_captions([caption.text for caption in captions]).numpy()
+    owners = np.array([caption.image for caption in captions])
+    arrays = io.BytesIO()
+    np.savez(arrays, inception=features.inception, dino=features.dino, captions=vectors)
+    files |= {reference.CAPTIONS: msgspec.json.encode(captions), reference.ARRAYS: arrays.getvalue()}
+
+    basis = Basis(
+        data=real.name,
+        data_fingerprint=real.fingerprint(),
+        split="test split" if test else "training images, as it has no test split",
+        real_images=count,
+        picture_size=size,
+        inception=inception.description,
+        published_inception=fid_weights is not None,
+        dino=dino.description,
+        judge=weights_hash(judge),
+    )
+    real_score = r_precision(features.judged[owners[:count]], np.arange(count), vectors, owners)
+    manifest = ReferenceManifest(basis=basis, real_r_precision=real_score, checksums=checksums(files))
+    with staged(out, reference.KIND, manifest, files):
+        return manifest
+
+
+def _order_captions(data: CaptionedImages) -> list[Caption]:
+    """Shuffled, in rounds of one caption for each image, so that the first n are a fair sample for any n."""
+    chooser = random.Random(0)
+    shuffled = [chooser.sample(own, len(own)) for own in data.captions]
+    order = chooser.sample(range(len(shuffled)), len(shuffled))
+    rounds = range(max(map(len, shuffled)))
+    return [Caption(shuffled[image][turn], image) for turn in rounds for image in order if turn < len(shuffled[image])]
+
+
+def _as_onnx(network: nn.Module, size: int, outputs: list[str]) -> bytes:
+    return trace(network, {PIXELS: torch.zeros(2, size, size, 3, dtype=torch.uint8)}, outputs).SerializeToString()

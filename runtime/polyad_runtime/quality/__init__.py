@@ -1,0 +1,1 @@
+"""Scoring pictures on the device, against a reference that `edge-reference` made."""

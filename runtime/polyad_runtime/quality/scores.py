@@ -1,0 +1,116 @@
+"""Quality scores, each with the protocol that it was measured under."""
+
+from collections.abc import Callable, Sequence
+
+import msgspec
+import numpy as np
+
+from polyad_runtime.errors import PolyadError
+from polyad_runtime.fidelity import psnr
+from polyad_runtime.files import sha256
+from polyad_runtime.progress import counting
+from polyad_runtime.quality import statistics
+from polyad_runtime.quality.reference import Basis, QualityReference
+from polyad_runtime.quality.sources import Source
+
+FEWEST_PICTURES = 10
+FEWEST_FOR_FID = 2048  # with fewer pictures than Inception has features, the covariance is singular
+
+
+class Protocol(msgspec.Struct, frozen=True):
+    basis: Basis
+    samples: int
+    sample_numbers: str  # a hash of which pictures were drawn
+    first_seed: int | None
+
+    @property
+    def leads_with_kid(self) -> bool:
+        return min(self.samples, self.basis.real_images) < FEWEST_FOR_FID
+
+
+class Paired(msgspec.Struct, frozen=True):
+    """Against the other source's pictures of the same prompts and seeds."""
+
+    against: str
+    psnr: float
+    ssim: float
+
+
+class Quality(msgspec.Struct, kw_only=True):
+    source: str
+    lead: str  # the score to judge by at this number of pictures
+    fid: float
+    kid: float
+    kid_margin: float
+    inception_score: float
+    dino_distance: float
+    r_precision: float | None
+    real_r_precision: float
+    paired: Paired | None = None
+    protocol: Protocol
+
+
+def _refuse_unless_scorable(source: Source, basis: Basis) -> None:
+    if source.picture_size != basis.picture_size:
+        raise PolyadError(
+            f"{source.name} has {source.picture_size} px pictures and the reference {basis.picture_size} px. "
+            f"Make a reference with --size {source.picture_size}."
+        )
+    if len(source.numbers) < FEWEST_PICTURES:
+        raise PolyadError(
+            f"{source.name} gives {len(source.numbers)} pictures for the captions of {basis.data}, and a score needs "
+            f"{FEWEST_PICTURES}. Use more pictures, or a reference of the data that the model was trained on."
+        )
+
+
+def score_all(sources: Sequence[Source], reference: QualityReference) -> list[Quality]:
+    """Each source that shows the same prompts and seeds as the first is also paired with it."""
+    for source in sources:
+        _refuse_unless_scorable(source, reference.manifest.basis)
+    results = []
+    for source in sources:
+        with counting(f"Scoring {source.name}", len(source.numbers)) as advance:
+            results.append(_score(source, reference, advance))
+    for source, result in zip(sources[1:], results[1:], strict=True):
+        if source.first_seed is not None and result.protocol == results[0].protocol:
+            result.paired = _pair(source, sources[0])
+    return results
+
+
+def _score(source: Source, reference: QualityReference, advance: Callable[[int], object]) -> Quality:
+    basis, numbers = reference.manifest.basis, np.array(source.numbers, "<i8")
+    features = reference.extractors.extract(source.batches(), advance)
+    kid = statistics.kernel_distance(features.inception, reference.inception)
+    r_precision = None
+    if source.first_seed is not None:
+        owners = np.array([caption.image for caption in reference.captions])
+        r_precision = statistics.r_precision(features.judged, numbers % len(owners), reference.caption_vectors, owners)
+    protocol = Protocol(basis, len(numbers), sha256(numbers.tobytes())[:16], source.first_seed)
+    return Quality(
+        source=source.name,
+        lead="kid" if protocol.leads_with_kid else "fid",
+        fid=statistics.frechet_distance(features.inception, reference.inception),
+        kid=kid.value,
+        kid_margin=kid.margin,
+        inception_score=statistics.inception_score(features.logits, splits=min(10, len(numbers) // FEWEST_PICTURES)),
+        dino_distance=statistics.frechet_distance(features.dino, reference.dino),
+        r_precision=r_precision,
+        real_r_precision=reference.manifest.real_r_precision,
+        protocol=protocol,
+    )
+
+
+def protocol_differences(first: Protocol, second: Protocol) -> list[str]:
+    """The fields that keep two scores from being compared; none if they may be."""
+    fields = [
+        msgspec.structs.asdict(one.basis) | msgspec.structs.asdict(one) | {"basis": None} for one in (first, second)
+    ]
+    return [name for name in fields[0] if fields[0][name] != fields[1][name]]
+
+
+def _pair(source: Source, other: Source) -> Paired:
+    rows = [
+        (psnr(ours, theirs), statistics.ssim(ours, theirs))
+        for ours, theirs in zip(source.batches(), other.batches(), strict=True)
+    ]
+    return Paired(other.name, *(float(np.concatenate(column).mean()) for column in zip(*rows, strict=True)))

@@ -1,0 +1,89 @@
+"""Where the pictures to score come from: a bundle, or a folder that an app filled."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from polyad_runtime.errors import PolyadError, PromptError
+from polyad_runtime.generator import Generator, IgnoredWordsWarning
+from polyad_runtime.pictures import Pictures
+from polyad_runtime.quality.reference import Caption
+
+_BATCH = 16
+_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp")
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    picture_size: int
+    numbers: Sequence[int]  # each picture's number, which gives its caption and its seed
+    read: Callable[[Sequence[int]], Pictures]
+    first_seed: int | None  # None for pictures that are not tied to captions
+
+    def batches(self) -> Iterator[Pictures]:
+        for start in range(0, len(self.numbers), _BATCH):
+            yield self.read(self.numbers[start : start + _BATCH])
+
+
+def from_bundle(folder: Path, captions: Sequence[Caption], samples: int, first_seed: int) -> Source:
+    """A caption of which the model knows no word has no picture, so there may be fewer than `samples`."""
+    generator = Generator.load(folder)
+
+    def prompt(number: int) -> str:
+        return captions[number % len(captions)].text
+
+    def drawable(number: int) -> bool:
+        try:
+            generator.tokenize(prompt(number))
+        except PromptError:
+            return False
+        return True
+
+    def draw(numbers: Sequence[int]) -> Pictures:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", IgnoredWordsWarning)
+            return generator.generate_batch(list(map(prompt, numbers)), [first_seed + number for number in numbers])
+
+    size = generator.bundle.manifest.shapes.picture_size
+    return Source(str(folder), size, list(filter(drawable, range(samples))), draw, first_seed)
+
+
+def from_folder(folder: Path, first_seed: int) -> Source:
+    """Files named 0.png, 1.png and so on are taken to be those pictures. Others are scored without captions."""
+    paths = sorted(
+        path for path in folder.iterdir() if path.suffix.lower() in _SUFFIXES and not path.name.startswith(".")
+    )
+    if not paths:
+        raise PolyadError(f"{folder} holds no pictures. Name a folder of PNG files.")
+    numbered = {int(path.stem): path for path in paths if path.stem.isdecimal()}
+    captioned = len(numbered) == len(paths)
+    # Names often sort by subject, and the Inception Score's splits must not.
+    files = (
+        numbered
+        if captioned
+        else dict(zip(np.random.default_rng(0).permutation(len(paths)).tolist(), paths, strict=True))
+    )
+    size = len(_read_picture(paths[0]))
+
+    def read(numbers: Sequence[int]) -> Pictures:
+        return np.stack([_read_picture(files[number], size) for number in numbers])
+
+    return Source(str(folder), size, sorted(files), read, first_seed if captioned else None)
+
+
+def _read_picture(path: Path, size: int | None = None) -> Pictures:
+    try:
+        with Image.open(path) as image:
+            side = size or image.height
+            if image.size != (side, side):
+                raise PolyadError(
+                    f"{path} is {image.width} x {image.height} px. Every picture must be {side} x {side}."
+                )
+            return np.asarray(image.convert("RGB"))
+    except (OSError, Image.DecompressionBombError) as error:
+        raise PolyadError(f"{path} cannot be read as a picture ({error}). Make it again, or remove it.") from error
