@@ -1,18 +1,22 @@
-"""Choose the 8-bit grid of each activation from the values that it takes on the calibration probes."""
+"""Sample a graph's activations on the calibration probes, and choose an 8-bit grid from such a sample."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import onnx
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from polyad_export.probes import Probes
 from polyad_runtime.backends.onnx_runtime import open_session
 from polyad_runtime.bundle import NOISE, TOKENS
 
+Key = TypeVar("Key")
+Sampler = Callable[[NDArray, np.random.Generator], NDArray]
+
 _LEVELS = 255
-_SAMPLES_PER_CHUNK = 16_384
+_VALUES_PER_CHUNK, _PATCHES_PER_CHUNK = 16_384, 400
 _SHRINKS = np.geomspace(1, 0.02, 32)
 
 
@@ -36,24 +40,37 @@ class Grid(NamedTuple):
         return np.clip(np.rint(values / self.scale) + self.zero, 0, _LEVELS).astype(np.uint8)
 
 
-def observe(model: onnx.ModelProto, names: Iterable[str], probes: Probes) -> dict[str, NDArray[np.float32]]:
-    """A sample of each named tensor's values. It always holds each chunk's extremes."""
-    names = list(names)
+def observe(model: onnx.ModelProto, samplers: dict[Key, tuple[str, Sampler]], probes: Probes) -> dict[Key, NDArray]:
+    """Run the probes, and collect what each sampler takes from its named tensor."""
+    names = sorted({name for name, _ in samplers.values()})
     tapped = onnx.ModelProto()
     tapped.CopyFrom(model)
     ends = {output.name for output in model.graph.output}
     tapped.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name not in ends)
     session = open_session(tapped.SerializeToString(), threads=1)
     chooser = np.random.default_rng(0)
-    samples: dict[str, list[NDArray]] = {name: [] for name in names}
+    samples: dict[Key, list[NDArray]] = {key: [] for key in samplers}
     for tokens, noise in probes.chunks():
-        for name, tensor in zip(names, session.run(names, {TOKENS: tokens, NOISE: noise}), strict=True):
-            values = tensor.ravel()
-            if len(values) > _SAMPLES_PER_CHUNK:
-                chosen = values[chooser.integers(len(values), size=_SAMPLES_PER_CHUNK)]
-                values = np.append(chosen, [values.min(), values.max()])
-            samples[name].append(values)
-    return {name: np.concatenate(parts) for name, parts in samples.items()}
+        tensors = dict(zip(names, session.run(names, {TOKENS: tokens, NOISE: noise}), strict=True))
+        for key, (name, sampler) in samplers.items():
+            samples[key].append(sampler(tensors[name], chooser))
+    return {key: np.concatenate(parts) for key, parts in samples.items()}
+
+
+def sample_values(tensor: NDArray, chooser: np.random.Generator) -> NDArray:
+    """Some of the values, and always the extremes."""
+    values = tensor.ravel()
+    if len(values) <= _VALUES_PER_CHUNK:
+        return values
+    return np.append(values[chooser.integers(len(values), size=_VALUES_PER_CHUNK)], [values.min(), values.max()])
+
+
+def sample_patches(kernel: tuple[int, ...], tensor: NDArray, chooser: np.random.Generator) -> NDArray:
+    """Some of the patches that a kernel of this height and width meets, each flattened like the kernel."""
+    margins = [(0, 0), (0, 0), *((side // 2, side // 2) for side in kernel)]
+    patches = np.moveaxis(sliding_window_view(np.pad(tensor, margins), kernel, axis=(2, 3)), 1, 3)  # type: ignore[call-overload]
+    chosen = chooser.permutation(np.prod(patches.shape[:3]))[:_PATCHES_PER_CHUNK]
+    return patches[np.unravel_index(chosen, patches.shape[:3])].reshape(len(chosen), -1)
 
 
 def fit_grid(values: NDArray[np.float32]) -> Grid:

@@ -1,15 +1,17 @@
 """int8 for processors: uint8 activations and per-channel int8 weights, as Q/DQ pairs in the ONNX graph."""
 
 from collections.abc import Collection
+from functools import partial
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx import NodeProto, helper, numpy_helper
 
-from polyad_export.calibrate import Grid, fit_grid, observe
+from polyad_export.calibrate import Grid, Sampler, fit_grid, observe, sample_patches, sample_values
 from polyad_export.onnx_graph import GraphIndex
 from polyad_export.probes import Probes
+from polyad_export.rounding import round_compensating
 
 INTEGER_WEIGHT = "{layer}.int8"
 
@@ -30,11 +32,19 @@ class Quantiser:
         self.layers = [node.name for node in convolutions]
         measured = {node.input[0] for node in convolutions}
         measured |= {self.destination(node.output[0]) for node in convolutions + sums}
-        self.grids = {}
-        for name, values in observe(model, sorted(measured), probes).items():
+        self.grids: dict[str, Grid] = {}
+        for name, values in observe(model, {name: (name, sample_values) for name in sorted(measured)}, probes).items():
             if all(node.op_type == "Tanh" for node in self.index.consumers[name]):
                 values = values.clip(-_TANH_SATURATES, _TANH_SATURATES)
             self.grids[name] = fit_grid(values)
+        kernels = {node.name: self.index.constants[node.input[1]] for node in convolutions}
+        samplers: dict[str, tuple[str, Sampler]] = {
+            node.name: (node.input[0], partial(sample_patches, kernels[node.name].shape[2:]))
+            for node in convolutions
+            if all(attribute.i == 1 for attribute in node.attribute if attribute.name == "group")
+        }
+        patches = observe(model, samplers, probes)
+        self.weights = {name: _quantise_kernel(kernel, patches.get(name)) for name, kernel in kernels.items()}
 
     def quantise(self, layers: Collection[str]) -> onnx.ModelProto:
         return _Rewrite(self, layers).model
@@ -52,6 +62,15 @@ class Quantiser:
         if node.op_type == "Concat":
             return set(node.input) == {name}
         return node.op_type in _MOVERS + _RECTIFIERS and node.input[0] == name
+
+
+def _quantise_kernel(kernel: NDArray, patches: NDArray | None) -> tuple[NDArray[np.int8], NDArray]:
+    """Its levels, and a scale for each output channel. A grouped kernel has no `patches` and is plainly rounded."""
+    weights = kernel.reshape(len(kernel), -1)
+    scales = np.maximum(np.abs(weights).max(axis=1) / _LARGEST_WEIGHT, 1e-12)
+    weights = weights / scales[:, None]
+    levels = np.rint(weights) if patches is None else round_compensating(weights, patches, _LARGEST_WEIGHT)
+    return levels.astype(np.int8).reshape(kernel.shape), scales
 
 
 class _Rewrite:
@@ -97,17 +116,21 @@ class _Rewrite:
 
     def _convolve_in_integers(self, node: NodeProto, grid: Grid) -> None:
         if node.input[0] not in self.on_grid:
-            node.input[0] = self._snap(node.input[0], f"{node.name}.input", grid)
-        weight = self.constants[node.input[1]]
-        bias = self.constants[node.input[2]] if len(node.input) > 2 else None
-        scales = np.maximum(np.abs(weight).max(axis=(1, 2, 3)) / _LARGEST_WEIGHT, 1e-12)
-        if bias is not None:  # a channel with next to no weights must still fit its bias into 32 bits
-            scales = np.maximum(scales, np.abs(bias) / grid.scale / 2**30)
-        levels = np.rint(weight / scales[:, None, None, None]).astype(np.int8)
+            # ONNX Runtime would quantise a float convolution that feeds a Q by itself, and coarsely. This Max
+            # changes no level and keeps it from doing so.
+            floor, floored = f"{node.name}.floor", f"{node.name}.floored"
+            self.constants[floor] = np.array(grid.bounds[0], np.float32)
+            self.nodes.append(helper.make_node("Max", [node.input[0], floor], [floored]))
+            node.input[0] = self._snap(floored, f"{node.name}.input", grid)
+        levels, scales = self.source.weights[node.name]
+        if len(node.input) > 2:
+            bias = self.constants[node.input[2]]
+            # A channel with next to no weights must still fit its bias into 32 bits.
+            coarser = np.maximum(scales, np.abs(bias) / grid.scale / 2**30)
+            levels, scales = np.rint(levels * (scales / coarser).reshape(-1, 1, 1, 1)).astype(np.int8), coarser
+            steps = scales * np.float32(grid.scale)
+            node.input[2] = self._stored(f"{node.name}.int32", np.rint(bias / steps).astype(np.int32), steps)
         node.input[1] = self._stored(INTEGER_WEIGHT.format(layer=node.name), levels, scales)
-        if bias is not None:
-            scales = scales * np.float32(grid.scale)
-            node.input[2] = self._stored(f"{node.name}.int32", np.rint(bias / scales).astype(np.int32), scales)
 
     def _look_up_in_integers(self, node: NodeProto, grid: Grid) -> None:
         table, result = f"{node.input[0]}.uint8", node.output[0]

@@ -9,12 +9,15 @@ from onnx import numpy_helper
 
 from polyad_export.calibrate import Grid, fit_grid
 from polyad_export.export import export
-from polyad_export.onnx_graph import OPSET
-from polyad_export.prepare import PixelGraph
+from polyad_export.onnx_graph import OPSET, to_onnx
+from polyad_export.prepare import PixelGraph, rewrite_for_integer_kernels
 from polyad_export.probes import make_probes
+from polyad_export.quantise import Quantiser
+from polyad_export.rounding import round_compensating
 from polyad_export.targets import onnx_runtime
 from polyad_export.verify import Verifier
 from polyad_runtime import Generator, PolyadError
+from polyad_runtime.backends.onnx_runtime import open_session
 from polyad_runtime.bundle import Bundle
 from polyad_runtime.fidelity import Fidelity
 from polyad_runtime.tokenizer import Tokenizer
@@ -89,7 +92,7 @@ def test_sensitive_layers_stay_in_float(run_copy):
 
 
 def test_a_model_that_fails_verification_writes_nothing(trained_run, bundle_copy, monkeypatch):
-    monkeypatch.setattr("polyad_export.quantise._LARGEST_WEIGHT", 0.6)
+    monkeypatch.setattr("polyad_export.calibrate._SHRINKS", np.array([0.02]))  # every range far too narrow
     before = contents(bundle_copy)
     with pytest.raises(PolyadError, match=r"Nothing was written.*dB.*--precision fp32"):
         export(trained_run, "onnx", out=bundle_copy)
@@ -130,3 +133,26 @@ def test_a_grid_covers_even_values_and_clips_a_rare_extreme():
     values = np.append(np.random.default_rng(0).normal(size=4_000_000), 60)
     low, high = fit_grid(values).bounds
     assert low < -2.5 and 2.5 < high < 30
+
+
+def test_compensated_rounding_keeps_outputs_closer_than_plain_rounding():
+    chooser = np.random.default_rng(0)
+    seen, unseen = chooser.normal(size=(2, 500, 10)) @ chooser.normal(size=(10, 40))
+    weights = chooser.uniform(-63, 63, size=(7, 40))
+    levels = round_compensating(weights, seen, 63)
+    assert np.abs(levels).max() <= 63
+    compensated, plain = (np.square(unseen @ (one - weights).T).mean() for one in (levels, weights.round()))
+    assert compensated < plain / 3
+
+
+def test_a_layer_left_in_float_really_runs_in_float():
+    model = random_model(tiny_model())
+    calibration, _ = make_probes(WORDS, Tokenizer(WORDS, 6), model.noise_size)
+    graph = PixelGraph(model)
+    rewrite_for_integer_kernels(graph)
+    quantiser = Quantiser(to_onnx(graph, calibration), calibration)
+    for layer in quantiser.layers:
+        others = [other for other in quantiser.layers if other != layer]
+        open_session(quantiser.quantise(others).SerializeToString(), 1, save_optimised=Path("executed.onnx"))
+        operators = [node.op_type for node in onnx.load("executed.onnx").graph.node]
+        assert operators.count("QLinearConv") == len(others), layer

@@ -19,7 +19,7 @@ def _halving_stack(channels: Sequence[int], kernel: int) -> list[nn.Module]:
 class ProjectedDiscriminator(nn.Module):
     """One head on the pixels and one on each backbone stage (after Sauer et al. 2021), each ending at 4 px.
 
-    There is no spectral norm, which made it learn more slowly. Muon's bounded steps and decay keep its weights in check.
+    Spectral norm would slow its learning. Muon's bounded steps and decay keep its weights in check instead.
     """
 
     def __init__(self, stage_channels: Sequence[int], sentence_size: int) -> None:
