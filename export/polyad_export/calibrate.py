@@ -68,7 +68,7 @@ def sample_values(tensor: NDArray, chooser: np.random.Generator) -> NDArray:
 def sample_patches(kernel: tuple[int, ...], tensor: NDArray, chooser: np.random.Generator) -> NDArray:
     """Some of the patches that a kernel of this height and width meets, each flattened like the kernel."""
     margins = [(0, 0), (0, 0), *((side // 2, side // 2) for side in kernel)]
-    patches = np.moveaxis(sliding_window_view(np.pad(tensor, margins), kernel, axis=(2, 3)), 1, 3)  # type: ignore[call-overload]
+    patches = np.moveaxis(sliding_window_view(np.pad(tensor, margins), kernel, axis=(2, 3)), 1, 3)
     chosen = chooser.permutation(np.prod(patches.shape[:3]))[:_PATCHES_PER_CHUNK]
     return patches[np.unravel_index(chosen, patches.shape[:3])].reshape(len(chosen), -1)
 

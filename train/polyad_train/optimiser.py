@@ -11,6 +11,7 @@ from polyad_train.hardware import Hardware
 _NEWTON_SCHULZ = 3.4445, -4.775, 2.0315
 _NEWTON_SCHULZ_STEPS = 4
 _NARROWEST_MATRIX = 8
+_MOST_ROWS = 256  # the cost grows with their square, so a larger matrix goes in blocks
 _WEIGHT_DECAY = 0.05  # every Muon step has the same length, so without decay the weights would grow for ever
 
 
@@ -18,22 +19,27 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     """The same singular vectors, with the singular values brought close to 1."""
     if len(matrix) > matrix.shape[1]:
         return orthogonalise(matrix.T).T
+    if len(matrix) > _MOST_ROWS:
+        return torch.cat([orthogonalise(block) for block in matrix.chunk(2)])
     linear, cubic, quintic = _NEWTON_SCHULZ
     matrix = matrix / (matrix.norm() + 1e-12)
     for _ in range(_NEWTON_SCHULZ_STEPS):
         gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear)
+        polynomial = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        polynomial.diagonal().add_(linear)
+        matrix = polynomial @ matrix
     return matrix
 
 
 class Muon(torch.optim.Optimizer):
     """Orthogonalised momentum (Jordan et al. 2024). It moves a CP layer's weak components as fast as its strong.
 
-    torch's own takes no convolution kernel, and computes in bf16, which most processors only emulate.
+    torch's own takes no convolution kernel, and always computes in bf16, which most processors only emulate.
     """
 
-    def __init__(self, parameters: Iterable[nn.Parameter], momentum: float) -> None:
+    def __init__(self, parameters: Iterable[nn.Parameter], momentum: float, arithmetic: torch.dtype) -> None:
         super().__init__(parameters, {"lr": 0.0, "momentum": momentum})
+        self._arithmetic = arithmetic
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
@@ -42,10 +48,13 @@ class Muon(torch.optim.Optimizer):
             if not (state := self.state[weight]):
                 state["momentum"] = torch.zeros_like(weight)
             momentum = state["momentum"].lerp_(weight.grad, 1 - group["momentum"])
-            update = orthogonalise(weight.grad.lerp(momentum, group["momentum"]).flatten(1))
-            weight.mul_(1 - group["lr"] * _WEIGHT_DECAY)
+            # Channels last, as the weights lie in memory, so that flattening copies nothing.
+            direction = weight.grad.lerp_(momentum, group["momentum"]).movedim(1, -1)
+            update = orthogonalise(direction.flatten(1).to(self._arithmetic))
             # Scaled to the size of a typical Adam update, so that both share one learning rate.
-            weight.sub_(update.reshape(weight.shape), alpha=group["lr"] * 0.2 * max(update.shape) ** 0.5)
+            length = group["lr"] * 0.2 * max(update.shape) ** 0.5
+            weight.mul_(1 - group["lr"] * _WEIGHT_DECAY)
+            weight.movedim(1, -1).sub_(update.reshape(direction.shape), alpha=length)
 
 
 def hidden_matrices(network: nn.Module) -> list[nn.Parameter]:
@@ -69,7 +78,8 @@ class Optimiser:
         others = [weight for weight in self._parameters if all(weight is not matrix for matrix in matrices)]
         self._rules: dict[str, torch.optim.Optimizer] = {"adam": torch.optim.Adam(others, betas=betas, fused=True)}
         if matrices:
-            self._rules["muon"] = Muon(matrices, momentum=betas[0])
+            arithmetic = torch.bfloat16 if hardware.precision == "bf16" else torch.float32
+            self._rules["muon"] = Muon(matrices, betas[0], arithmetic)
         self._scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == "fp16")
 
     def minimise(self, loss: Tensor, rate: float) -> None:
