@@ -25,7 +25,8 @@ from polyad_train.config import Settings
 from polyad_train.data import read_training_data
 from polyad_train.fit import fit
 from polyad_train.hardware import Hardware
-from polyad_train.models.gan_int_cls import CPConfig, GanIntClsConfig
+from polyad_train.models.cp import CPConfig
+from polyad_train.models.gan_int_cls import GanIntClsConfig
 from polyad_train.recipes.fast import FastConfig
 from polyad_train.run import Run
 

@@ -11,7 +11,8 @@ from PIL import Image, ImageDraw
 
 from polyad_train.budget import Budget
 from polyad_train.config import Settings
-from polyad_train.models.gan_int_cls import CPConfig, GanIntClsConfig
+from polyad_train.models.cp import CPConfig
+from polyad_train.models.gan_int_cls import GanIntClsConfig
 from polyad_train.recipes.fast import FastConfig
 
 COLOURS = {"red": (220, 30, 30), "green": (30, 200, 40), "blue": (30, 40, 220)}

@@ -5,7 +5,7 @@ import copy
 import torch
 from torch import Tensor, nn
 
-from polyad_train.data.batches import Batches
+from polyad_train.data.batches import CaptionBatches
 from polyad_train.models import TextToImage
 
 _MOST_DECAY = 0.999
@@ -24,7 +24,7 @@ class WeightAverage:
         torch._foreach_lerp_(*self._pairs, max(1 - _MOST_DECAY, 1 / (1 + _WINDOW * step)))
 
     @torch.no_grad()
-    def recompute_statistics(self, batches: Batches) -> None:
+    def recompute_statistics(self, batches: CaptionBatches) -> None:
         """Batch-norm statistics gathered under the live weights do not fit the averaged ones."""
         for module in self.model.modules():
             if isinstance(module, nn.BatchNorm2d):

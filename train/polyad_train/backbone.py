@@ -10,6 +10,7 @@ from torch.fx.experimental.optimization import fuse
 
 from polyad_runtime.errors import PolyadError
 
+DEFAULT_BACKBONE = "timm/resnet18.a1_in1k"
 STAGES = (1, 2, 3)
 
 

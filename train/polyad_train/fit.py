@@ -15,6 +15,7 @@ from polyad_train.data.batches import Batches
 from polyad_train.data.vocabulary import build_vocabulary
 from polyad_train.hardware import Hardware
 from polyad_train.loop import Loop
+from polyad_train.recipes import DistillationConfig
 from polyad_train.run import Run, RunConfig, TrainingSummary
 
 _STORED_PROMPTS = 10_000
@@ -30,6 +31,7 @@ def fit(
 ) -> TrainingSummary:
     """Start the run, or resume it if it exists."""
     settings.validate()
+    assert not isinstance(settings.recipe, DistillationConfig), "call compress"
     captions = data.all_captions()
     say(data.describe())
     if len(data.images) < 2:
@@ -50,10 +52,5 @@ def fit(
         torch.manual_seed(settings.seed)
         model = hardware.place(settings.model.build(len(vocabulary)))
         batches = Batches(data, Tokenizer(vocabulary, settings.model.prompt_length), hardware.device, settings.seed)
-        phases = settings.recipe.phases(model, batches, hardware, backbone_file)
-        loop = Loop(run, settings, model, phases, batches, hardware)
-        if loop.summary().finished:
-            say(f"{run.folder} has already had its {settings.budget}. Give a larger budget to train it further.")
-        else:
-            say(f"{'Resuming' if loop.step else 'Training'} {run.folder}: {settings.budget} on {hardware}.")
-        return loop.train()
+        phases = recipe_config.phases(model, batches, hardware, backbone_file)
+        return Loop(run, settings, model, phases, batches, hardware).train(say)

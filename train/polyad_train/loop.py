@@ -14,7 +14,7 @@ from polyad_train.average import WeightAverage
 from polyad_train.budget import Allowance, Spent, allow
 from polyad_train.checkpoint import load_checkpoint, save_checkpoint
 from polyad_train.config import Settings
-from polyad_train.data.batches import Batches
+from polyad_train.data.batches import CaptionBatches
 from polyad_train.hardware import Hardware
 from polyad_train.models import TextToImage
 from polyad_train.monitor import Monitor
@@ -34,7 +34,7 @@ class Loop:
         settings: Settings,
         model: TextToImage,
         phases: list[Phase],
-        batches: Batches,
+        batches: CaptionBatches,
         hardware: Hardware,
     ) -> None:
         self.run, self.settings, self.batches, self.hardware = run, settings, batches, hardware
@@ -65,8 +65,13 @@ class Loop:
             hardware=str(self.hardware),
         )
 
-    def train(self) -> TrainingSummary:
+    def train(self, say: Callable[[str], None]) -> TrainingSummary:
         """Train until the budget is spent, or until Ctrl-C or SIGTERM; either way the run is saved."""
+        folder, budget = self.run.folder, self.settings.budget
+        if self.summary().finished:
+            say(f"{folder} has already had its {budget}. Give a larger budget to train it further.")
+        else:
+            say(f"{'Resuming' if self.step else 'Training'} {folder}: {budget} on {self.hardware}.")
         with Monitor(self.run, self.step) as monitor, _stop_requests() as stop:
             while True:
                 self._train_phase(monitor, stop)

@@ -1,5 +1,7 @@
 """The loss terms."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -31,3 +33,8 @@ def reconstruction_loss(images: Tensor, targets: Tensor) -> Tensor:
     """The square finds small parts such as eyes quickly, and the absolute value keeps edges sharp."""
     error = images.float() - targets
     return (error.square() + 0.25 * error.abs()).mean()
+
+
+def feature_distance(stages: Sequence[Tensor], targets: Sequence[Tensor]) -> Tensor:
+    distances = [functional.l1_loss(stage, target) for stage, target in zip(stages, targets, strict=True)]
+    return torch.stack(distances).mean()

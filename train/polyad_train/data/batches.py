@@ -11,25 +11,26 @@ from polyad_train.models.base import from_pixels
 
 
 class Batch(NamedTuple):
-    indices: Tensor  # which images
+    indices: Tensor  # which items
     tokens: Tensor  # one caption of each
 
 
-class Batches:
-    def __init__(self, data: CaptionedImages, tokenizer: Tokenizer, device: torch.device, seed: int) -> None:
-        self.device, self.may_mirror = device, data.may_mirror
-        self._pixels = torch.from_numpy(data.images)
-        self._tokens = torch.tensor([tokenizer.tokenize(caption).tokens for caption in data.all_captions()])
-        self._caption_counts = torch.tensor([len(captions) for captions in data.captions])
+class CaptionBatches:
+    """Item i has the captions `captions[i]`, and a batch has one caption of each of its items."""
+
+    def __init__(self, captions: list[list[str]], tokenizer: Tokenizer, device: torch.device, seed: int) -> None:
+        self.device = device
+        self._tokens = torch.tensor([tokenizer.tokenize(caption).tokens for own in captions for caption in own])
+        self._caption_counts = torch.tensor(list(map(len, captions)))
         self._first_caption = self._caption_counts.cumsum(0) - self._caption_counts
         self._seed = seed
         self._epoch, self._order = -1, torch.empty(0)
 
     def __len__(self) -> int:
-        return len(self._pixels)
+        return len(self._caption_counts)
 
     def at(self, step: int, size: int) -> Batch:
-        """The next `size` images of an endless row of shuffled epochs."""
+        """The next `size` items of an endless row of shuffled epochs."""
         start, parts = step * size, []
         while size:
             epoch, offset = divmod(start, len(self))
@@ -43,17 +44,26 @@ class Batches:
         return self._tokens[torch.randint(len(self._tokens), (count,))].to(self.device)
 
     def spread(self, most: int) -> Tensor:
-        """The indices of up to `most` images, evenly spaced."""
+        """The indices of up to `most` items, evenly spaced."""
         return torch.linspace(0, len(self) - 1, min(most, len(self)), dtype=torch.float64).round().long()
 
     def first_tokens(self, indices: Tensor) -> Tensor:
         return self._tokens[self._first_caption[indices]].to(self.device)
-
-    def images(self, indices: Tensor) -> Tensor:
-        return from_pixels(self._pixels[indices].to(self.device))
 
     def _shuffled(self, epoch: int) -> Tensor:
         if epoch != self._epoch:
             shuffler = torch.Generator().manual_seed(self._seed * 1_000_003 + epoch)
             self._epoch, self._order = epoch, torch.randperm(len(self), generator=shuffler)
         return self._order
+
+
+class Batches(CaptionBatches):
+    """The items are images."""
+
+    def __init__(self, data: CaptionedImages, tokenizer: Tokenizer, device: torch.device, seed: int) -> None:
+        super().__init__(data.captions, tokenizer, device, seed)
+        self.may_mirror = data.may_mirror
+        self._pixels = torch.from_numpy(data.images)
+
+    def images(self, indices: Tensor) -> Tensor:
+        return from_pixels(self._pixels[indices].to(self.device))

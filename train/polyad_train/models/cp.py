@@ -6,11 +6,20 @@ runs as a 1x1 convolution to the rank, a depthwise convolution, and a 1x1 convol
 with nothing non-linear between them.
 """
 
+from typing import Annotated, Literal
+
+import msgspec
 import torch
+from msgspec import Meta
 from torch import Tensor, nn
 from torch.nn import functional
 
 RANK_MULTIPLE = 16  # integer depthwise kernels take their fast path at multiples of 16 channels
+
+
+class CPConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    rank_ratio: Annotated[float, Meta(gt=0, le=4)] = 1.0
+    form: Literal["fast", "exact"] = "fast"
 
 
 def choose_rank(inputs: int, outputs: int, ratio: float) -> int:

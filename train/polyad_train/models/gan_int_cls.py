@@ -1,6 +1,6 @@
 """The GAN-int-cls generator (Reed et al. 2016), dense or with CP layers."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar
 
 import msgspec
 import torch
@@ -8,13 +8,8 @@ from msgspec import Meta
 from torch import Tensor, nn
 
 from polyad_train.models.base import TextToImage
-from polyad_train.models.cp import CPConv2d, CPConvTranspose2d, CPUpsample2d, choose_rank
+from polyad_train.models.cp import CPConfig, CPConv2d, CPConvTranspose2d, CPUpsample2d, choose_rank
 from polyad_train.models.word_encoder import WordEncoder
-
-
-class CPConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    rank_ratio: Annotated[float, Meta(gt=0, le=4)] = 1.0
-    form: Literal["fast", "exact"] = "fast"
 
 
 class GanIntClsConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="family", tag="gan-int-cls"):

@@ -21,8 +21,7 @@ class Phase(ABC):
     parts: Parts  # all that it changes besides the model; a checkpoint saves exactly these
     validation: Callable[[TextToImage], float] | None = None  # lower is better; without one the last weights are kept
 
-    @abstractmethod
-    def begin(self) -> None:
+    def begin(self) -> None:  # noqa: B027 (a phase may have nothing to prepare)
         """Prepare, off the clock, before the first step and after a resume. It must not draw random numbers."""
 
     @abstractmethod

@@ -9,7 +9,7 @@ import torch
 from msgspec import Meta
 
 from polyad_runtime.tokenizer import split_words
-from polyad_train.backbone import Backbone
+from polyad_train.backbone import DEFAULT_BACKBONE, Backbone
 from polyad_train.data import CaptionedImages
 from polyad_train.data.batches import Batches
 from polyad_train.hardware import Hardware
@@ -26,7 +26,7 @@ _LONGEST_NAME, _MOST_NAMESAKES = 8, 3
 
 
 class FastConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="name", tag="fast"):
-    backbone: str = "timm/resnet18.a1_in1k"
+    backbone: str = DEFAULT_BACKBONE
     # The share of the generator's budget that goes to reconstruction; None lets the data decide.
     reconstruction: Annotated[float, Meta(ge=0, le=1)] | None = None
     batch_size: Annotated[int, Meta(ge=2, le=4096)] | None = None
