@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+_FEW_CHANNELS, _COLUMNS_FOR_FEW_CHANNELS = 4, 2
+
 
 class SubpixelConv2d(nn.Module):
     """Exactly the given square `nn.ConvTranspose2d`.
@@ -24,36 +26,44 @@ class SubpixelConv2d(nn.Module):
         kernel = functional.pad(kernel, (0, spare, 0, spare))
         # group, input, output, tap y, phase y, tap x, phase x
         kernel = kernel.reshape(groups, -1, kernel.shape[1], taps, self.stride, taps, self.stride)
-        kernel = kernel.permute(4, 6, 0, 2, 1, 3, 5).flip(5, 6).flatten(0, 3)
+        kernel = kernel.permute(4, 6, 0, 2, 1, 3, 5).flip(5, 6)
+        # A picture's three channels would leave most vector lanes idle and be interleaved a few bytes at a time,
+        # so then each step of the convolution covers several columns.
+        self.columns = _COLUMNS_FOR_FEW_CHANNELS if groups == 1 and layer.out_channels <= _FEW_CHANNELS else 1
+        shifted = [functional.pad(kernel, (column, self.columns - 1 - column)) for column in range(self.columns)]
+        kernel = torch.stack(shifted, dim=1).flatten(0, 4)
 
         # With a copy of the input for each phase, a depthwise layer stays depthwise and keeps its fast kernel.
         self.copies = phases if groups > 1 else 1
         self.phases = nn.Conv2d(
             layer.in_channels * self.copies,
-            layer.out_channels * phases,
-            taps,
-            padding=taps - 1,
+            len(kernel),
+            (taps, taps + self.columns - 1),
+            stride=(1, self.columns),
+            # More columns than the taps need, so that the last step is a whole one.
+            padding=(taps - 1, taps - 1 + self.columns - 1),
             groups=groups * self.copies,
             bias=layer.bias is not None,
         )
         self.phases.weight = nn.Parameter(kernel.contiguous())
         if layer.bias is not None:
-            self.phases.bias = nn.Parameter(layer.bias.detach().repeat(phases))
-        self.cut_before = int(layer.padding[0])
-        self.cut_after = self.cut_before + taps * self.stride - reach
+            self.phases.bias = nn.Parameter(layer.bias.detach().repeat(phases * self.columns))
+        self.channels, self.padding, self.reach = layer.out_channels, int(layer.padding[0]), reach
 
     def forward(self, features: Tensor) -> Tensor:
+        height, width = ((side - 1) * self.stride + self.reach - 2 * self.padding for side in features.shape[2:])
         if self.copies > 1:
             features = torch.cat([features.permute(0, 2, 3, 1)] * self.copies, dim=3).permute(0, 3, 1, 2)
         # Depth-to-space, spelt out channels-last. Integer kernels work in that layout, so the first and last
         # permutes cancel against theirs; ONNX's own DepthToSpace would be wrapped in two real transposes.
-        phases = self.phases(features).permute(0, 2, 3, 1)
-        _, height, width, depth = phases.shape
-        rows = phases.reshape(-1, width, self.stride, depth // self.stride).transpose(1, 2)
-        pixels = rows.reshape(-1, height * self.stride, width * self.stride, depth // self.stride**2)
-        if self.cut_before or self.cut_after:
-            kept = slice(self.cut_before, -self.cut_after or None)
-            pixels = pixels[:, kept, kept]
+        pixels = self.phases(features).permute(0, 2, 3, 1)
+        _, rows, steps, depth = pixels.shape
+        if self.stride > 1:
+            pixels = pixels.reshape(-1, steps, self.stride, depth // self.stride).transpose(1, 2)
+        pixels = pixels.reshape(-1, rows * self.stride, steps * self.columns * self.stride, self.channels)
+        top, left = self.padding, self.padding + (self.columns - 1) * self.stride
+        if pixels.shape[1:3] != (height, width):
+            pixels = pixels[:, top : top + height, left : left + width]
         return pixels.permute(0, 3, 1, 2)
 
 

@@ -22,6 +22,17 @@ class CPConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     form: Literal["fast", "exact"] = "fast"
 
 
+class LayerPlan(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One layer's width and form. A layer that does not upsample is the same in both CP forms."""
+
+    channels: Annotated[int, Meta(ge=1, le=4096)]
+    form: Literal["dense", "fast", "exact"] = "dense"
+    rank: Annotated[int, Meta(ge=0, le=8192)] = 0
+
+    def __str__(self) -> str:
+        return f"{self.channels} channels, " + ("dense" if self.form == "dense" else f"{self.form} CP, rank {self.rank}")
+
+
 def choose_rank(inputs: int, outputs: int, ratio: float) -> int:
     """ratio x min(inputs, outputs), to the nearest multiple that the kernels like."""
     return max(1, round(ratio * min(inputs, outputs) / RANK_MULTIPLE)) * RANK_MULTIPLE

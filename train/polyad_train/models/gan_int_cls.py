@@ -8,8 +8,10 @@ from msgspec import Meta
 from torch import Tensor, nn
 
 from polyad_train.models.base import TextToImage
-from polyad_train.models.cp import CPConfig, CPConv2d, CPConvTranspose2d, CPUpsample2d, choose_rank
+from polyad_train.models.cp import CPConfig, CPConv2d, CPConvTranspose2d, CPUpsample2d, LayerPlan, choose_rank
 from polyad_train.models.word_encoder import WordEncoder
+
+CONDITION_SIZE = 128
 
 
 class GanIntClsConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="family", tag="gan-int-cls"):
@@ -18,6 +20,7 @@ class GanIntClsConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, t
     size: int = 64
     width: Annotated[int, Meta(ge=4, le=256)] = 64
     cp: CPConfig | None = None
+    layers: dict[str, LayerPlan] | None = None  # each layer's own plan, in place of `width` and `cp`
     noise_size: Annotated[int, Meta(ge=1)] = 100
     word_size: Annotated[int, Meta(ge=1)] = 64
     sentence_size: Annotated[int, Meta(ge=2)] = 128
@@ -27,26 +30,46 @@ class GanIntClsConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, t
         encoder = WordEncoder(words, self.word_size, self.sentence_size)
         return TextToImage(encoder, Generator(self), self.sentence_size, self.noise_size)
 
+    def plan(self) -> dict[str, LayerPlan]:
+        """A block's channels are those inside it."""
+        if self.layers:
+            return self.layers
 
-def convolution(inputs: int, outputs: int, cp: CPConfig | None) -> nn.Module:
-    if cp is None:
+        def uniform(inputs: int, outputs: int) -> LayerPlan:
+            if self.cp is None:
+                return LayerPlan(outputs)
+            return LayerPlan(outputs, self.cp.form, choose_rank(inputs, outputs, self.cp.rank_ratio))
+
+        width = self.width
+        return {
+            "to_4px": uniform(CONDITION_SIZE + self.noise_size, 8 * width),
+            "block_4px": uniform(2 * width, 2 * width),
+            "to_8px": uniform(8 * width, 4 * width),
+            "block_8px": uniform(width, width),
+            "to_16px": uniform(4 * width, 2 * width),
+            "to_32px": uniform(2 * width, width),
+        }
+
+
+def convolution(inputs: int, outputs: int, plan: LayerPlan) -> nn.Module:
+    if plan.form == "dense":
         return nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
-    return CPConv2d(inputs, outputs, 3, choose_rank(inputs, outputs, cp.rank_ratio), padding=1, bias=False)
+    return CPConv2d(inputs, outputs, 3, plan.rank, padding=1, bias=False)
 
 
-def vector_to_4px(inputs: int, outputs: int, cp: CPConfig | None) -> nn.Module:
-    if cp is None:
-        return nn.ConvTranspose2d(inputs, outputs, 4, stride=4, bias=False)
-    return CPConvTranspose2d(inputs, outputs, 4, choose_rank(inputs, outputs, cp.rank_ratio), stride=4, bias=False)
+def vector_to_4px(inputs: int, plan: LayerPlan) -> nn.Module:
+    # From one pixel every stride gives the same result. These are the ones that export to the fastest kernels.
+    if plan.form == "dense":
+        return nn.ConvTranspose2d(inputs, plan.channels, 4, stride=4, bias=False)
+    return CPConvTranspose2d(inputs, plan.channels, 4, plan.rank, stride=1, bias=False)
 
 
-def doubling(inputs: int, outputs: int, cp: CPConfig | None) -> nn.Module:
-    if cp is None:
-        return nn.ConvTranspose2d(inputs, outputs, 4, stride=2, padding=1, bias=False)
-    rank = choose_rank(inputs, outputs, cp.rank_ratio)
-    if cp.form == "exact":
-        return CPConvTranspose2d(inputs, outputs, 4, rank, stride=2, padding=1, bias=False)
-    return CPUpsample2d(inputs, outputs, rank, bias=False)
+def doubling(inputs: int, plan: LayerPlan) -> nn.Module:
+    if plan.form == "dense":
+        return nn.ConvTranspose2d(inputs, plan.channels, 4, stride=2, padding=1, bias=False)
+    if plan.form == "exact":
+        return CPConvTranspose2d(inputs, plan.channels, 4, plan.rank, stride=2, padding=1, bias=False)
+    return CPUpsample2d(inputs, plan.channels, plan.rank, bias=False)
 
 
 def normalised(layer: nn.Module, channels: int) -> nn.Sequential:
@@ -59,17 +82,17 @@ def activation() -> nn.Module:
 
 
 class Bottleneck(nn.Module):
-    """A residual block: 1x1 to a quarter of the channels, 3x3, and 3x3 back."""
+    """A residual block: 1x1 to fewer channels, 3x3, and 3x3 back."""
 
-    def __init__(self, channels: int, cp: CPConfig | None) -> None:
+    def __init__(self, channels: int, plan: LayerPlan) -> None:
         super().__init__()
-        quarter = channels // 4
+        inner = plan.channels
         self.branch = nn.Sequential(
-            normalised(nn.Conv2d(channels, quarter, 1, bias=False), quarter),
+            normalised(nn.Conv2d(channels, inner, 1, bias=False), inner),
             activation(),
-            normalised(convolution(quarter, quarter, cp), quarter),
+            normalised(convolution(inner, inner, plan), inner),
             activation(),
-            normalised(convolution(quarter, channels, cp), channels),
+            normalised(convolution(inner, channels, plan), channels),
         )
 
     def forward(self, features: Tensor) -> Tensor:
@@ -79,20 +102,21 @@ class Bottleneck(nn.Module):
 class Generator(nn.Module):
     def __init__(self, config: GanIntClsConfig) -> None:
         super().__init__()
-        width, cp = config.width, config.cp
-        self.condition = nn.Sequential(nn.Linear(config.sentence_size, 128), nn.LeakyReLU(0.2))
+        plan = config.plan()
+        at_4, at_8, at_16, at_32 = (plan[f"to_{side}px"].channels for side in (4, 8, 16, 32))
+        self.condition = nn.Sequential(nn.Linear(config.sentence_size, CONDITION_SIZE), nn.LeakyReLU(0.2))
         self.to_4px = nn.Sequential(
-            normalised(vector_to_4px(128 + config.noise_size, 8 * width, cp), 8 * width),
-            Bottleneck(8 * width, cp),
+            normalised(vector_to_4px(CONDITION_SIZE + config.noise_size, plan["to_4px"]), at_4),
+            Bottleneck(at_4, plan["block_4px"]),
             activation(),
         )
         self.to_8px = nn.Sequential(
-            normalised(doubling(8 * width, 4 * width, cp), 4 * width), Bottleneck(4 * width, cp), activation()
+            normalised(doubling(at_4, plan["to_8px"]), at_8), Bottleneck(at_8, plan["block_8px"]), activation()
         )
-        self.to_16px = nn.Sequential(normalised(doubling(4 * width, 2 * width, cp), 2 * width), activation())
-        self.to_32px = nn.Sequential(normalised(doubling(2 * width, width, cp), width), activation())
+        self.to_16px = nn.Sequential(normalised(doubling(at_8, plan["to_16px"]), at_16), activation())
+        self.to_32px = nn.Sequential(normalised(doubling(at_16, plan["to_32px"]), at_32), activation())
         # With three outputs there is nothing to gain by decomposing the last layer.
-        self.to_image = nn.Sequential(nn.ConvTranspose2d(width, 3, 4, stride=2, padding=1), nn.Tanh())
+        self.to_image = nn.Sequential(nn.ConvTranspose2d(at_32, 3, 4, stride=2, padding=1), nn.Tanh())
         nn.init.normal_(self.to_image.get_parameter("0.weight"), std=0.02)
 
     def forward(self, sentences: Tensor, noise: Tensor) -> Tensor:

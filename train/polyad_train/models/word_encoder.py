@@ -17,9 +17,12 @@ class WordEncoder(nn.Module):
         self.project = nn.Linear(2 * sentence_size, sentence_size)
 
     def forward(self, tokens: Tensor) -> Tensor:
+        return self.read(self.embedding(tokens.unsqueeze(1)).permute(0, 3, 1, 2))
+
+    def read(self, words: Tensor) -> Tensor:
+        """From n x word size x 1 x length."""
         # Padding embeds to zero and there is no bias, so after the ReLU it cannot win the pool: no mask.
-        phrases = self.phrases(self.embedding(tokens.unsqueeze(1)).permute(0, 3, 1, 2)).relu()
-        pooled = functional.max_pool2d(phrases, (1, tokens.shape[1])).flatten(1)
+        pooled = functional.max_pool2d(self.phrases(words).relu(), (1, words.shape[3])).flatten(1)
         sentence = self.project(pooled)
         # Short and long prompts reach the generator at one scale.
         return functional.layer_norm(sentence, sentence.shape[1:])
