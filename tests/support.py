@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw
 
+from polyad_runtime import layers
 from polyad_train.budget import Budget
 from polyad_train.config import Settings
 from polyad_train.models.cp import CPConfig
@@ -59,7 +60,7 @@ def tiny_settings(steps=4, form="fast", reconstruction=1.0, seed=0):
 def random_model(config, words=20):
     """Untrained, but with batch-norm statistics and affine terms that a wrong fold would get wrong."""
     torch.manual_seed(0)
-    model = config.build(words)
+    model = config.build([f"word{number}" for number in range(words)])
     for norm in (module for module in model.modules() if isinstance(module, torch.nn.BatchNorm2d)):
         norm.momentum = None
         norm.weight.data.uniform_(0.5, 1.5)
@@ -67,6 +68,20 @@ def random_model(config, words=20):
     with torch.no_grad():
         model(torch.randint(words + 1, (32, config.prompt_length)), model.random_noise(32))
     return model.eval().requires_grad_(False)
+
+
+def modelled_latencies(depthwise_cost=4.0):
+    """A device on which a kernel's time follows its multiply-adds, so that no test depends on a clock."""
+    pixels, channels = np.square(layers.SIDES)[:, None], np.array(layers.CHANNELS)
+    maps = pixels * channels * 1e-4
+    return layers.LayerLatencies(
+        device="a modelled device",
+        runtime="none",
+        call=1.0,
+        dense=[(kernel**2 * maps[:, :, None] * channels).tolist() for kernel in layers.DENSE_KERNELS],
+        depthwise=[(kernel**2 * maps * depthwise_cost).tolist() for kernel in layers.DEPTHWISE_KERNELS],
+        move=maps.tolist(),
+    )
 
 
 def main_colour(picture):

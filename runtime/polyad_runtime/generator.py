@@ -16,7 +16,6 @@ from polyad_runtime.pictures import Pictures, round_pixels
 from polyad_runtime.tokenizer import Tokenized
 
 MAX_THREADS = 256
-_PICTURES_PER_RUN = 8  # more outgrow the cache, and a batch's memory would grow with its size
 
 
 class IgnoredWordsWarning(UserWarning):
@@ -62,10 +61,10 @@ class Generator:
         if len(seeds) != len(prompts):
             raise PromptError(f"Give one seed for each prompt, not {len(seeds)} for {len(prompts)}.")
         tokens = list(map(self._tokens, prompts))
-        size = self._shapes.picture_size
+        size, step = self._shapes.picture_size, self.backend.pictures_per_run
         pictures = np.empty((len(prompts), size, size, 3), np.uint8)
-        for start in range(0, len(prompts), _PICTURES_PER_RUN):
-            part = slice(start, start + _PICTURES_PER_RUN)
+        for start in range(0, len(prompts), step):
+            part = slice(start, start + step)
             pictures[part] = self._draw(tokens[part], seeds[part])
         return pictures
 

@@ -20,7 +20,7 @@ class ColdStart(msgspec.Struct, frozen=True):
     peak_memory_bytes: int | None
 
 
-class Latency(msgspec.Struct, frozen=True):
+class Latency(msgspec.Struct, frozen=True, tag_field="kind", tag="latency"):
     bundle: str
     target: str
     precision: str
@@ -35,10 +35,26 @@ class Latency(msgspec.Struct, frozen=True):
     pictures_per_second: float
 
 
+class RouteLatency(msgspec.Struct, frozen=True, tag_field="kind", tag="route"):
+    """One way to run a model, in a race against the others."""
+
+    race: str
+    model: str
+    route: str
+    stock: bool
+    settings: str
+    device: str
+    threads: int
+    batch: int
+    psnr: float  # to the same model in fp32
+    steady: Timing
+    speedup: float  # over the dense model's fastest stock route
+
+
 def measure_latency(folders: Sequence[Path], threads: int = 1, batch: int = 1, seconds: float = 2.0) -> list[Latency]:
     generators = [Generator.load(folder, threads) for folder in folders]
     cold_starts = [_start_in_fresh_process(folder, threads, batch) for folder in folders]
-    timings = time_interleaved([workload(generator, batch) for generator in generators], seconds)
+    timings = time_interleaved([workload(generator, batch) for generator in generators], seconds, threads)
     return [
         Latency(
             bundle=str(generator.bundle.folder),

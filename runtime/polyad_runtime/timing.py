@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 _TURN_SECONDS = 0.1
+_SPIN_SECONDS = 0.05  # for which the last call's idle threads may go on holding the cores
 
 
 class Timing(msgspec.Struct, frozen=True):
@@ -22,7 +23,7 @@ class Timing(msgspec.Struct, frozen=True):
         return cls(len(seconds), p50, p90, p99, round(len(seconds) / sum(seconds), 2))
 
 
-def time_interleaved(calls: Sequence[Callable[[int], object]], seconds: float) -> list[Timing]:
+def time_interleaved(calls: Sequence[Callable[[int], object]], seconds: float, threads: int = 1) -> list[Timing]:
     """Give each call about `seconds`, in short turns, so that a machine's drift falls on all alike.
 
     A call gets a running number to vary its input with. The first call of a turn refills the caches and is
@@ -32,6 +33,8 @@ def time_interleaved(calls: Sequence[Callable[[int], object]], seconds: float) -
     turns = max(1, round(seconds / _TURN_SECONDS))
     for _ in range(turns):
         for call, own in zip(calls, durations, strict=True):
+            if threads > 1 and len(calls) > 1:
+                time.sleep(_SPIN_SECONDS)
             call(0)
             start = time.perf_counter()
             deadline = start + seconds / turns

@@ -1,19 +1,24 @@
 import contextlib
+import dataclasses
 import json
 from pathlib import Path
 
 import pytest
 import torch
 
+from polyad_export.export import export
 from polyad_runtime import PolyadError
 from polyad_runtime.fidelity import psnr
+from polyad_runtime.files import to_json
+from polyad_train import planning
 from polyad_train.budget import Budget
 from polyad_train.compress import compress
 from polyad_train.fit import fit
 from polyad_train.hardware import Hardware
 from polyad_train.models.cp import CPConfig
+from polyad_train.recipes.distillation import SpeedTarget
 from polyad_train.run import Run
-from tests.support import COLOURS, TINY_BACKBONE, command, main_colour, tiny_settings
+from tests.support import COLOURS, TINY_BACKBONE, command, main_colour, modelled_latencies, tiny_settings
 
 CPU = Hardware("cpu", "fp32")
 
@@ -30,7 +35,8 @@ def teacher(tmp_path_factory, discs):
 
 def test_the_student_draws_what_the_teacher_draws(teacher, backbone_file):
     before = teacher.weights_path.read_bytes()
-    arguments = "--steps", 100, "--form", "exact", "--backbone", TINY_BACKBONE, "--backbone-file", backbone_file
+    arguments = "--steps", 100, "--rank-ratio", 1, "--form", "exact"
+    arguments += "--backbone", TINY_BACKBONE, "--backbone-file", backbone_file
     student = Run(
         Path(json.loads(command("edge-train", "compress", teacher.folder, *arguments, "--json").stdout)["run"])
     )
@@ -46,17 +52,53 @@ def test_the_student_draws_what_the_teacher_draws(teacher, backbone_file):
     assert teacher.weights_path.read_bytes() == before
 
 
-def test_refusals(teacher, trained_run, discs, backbone_file):
-    def distil(source, student):
-        return compress(source, student, CPConfig(), Budget(1, "steps"), CPU, TINY_BACKBONE, backbone_file)
+def distil(teacher, shape, steps, backbone_file, name="student", **options):
+    student = Run(Path(name))
+    budget = Budget(steps, "steps")
+    compress(teacher, student, shape, budget, CPU, backbone=TINY_BACKBONE, backbone_file=backbone_file, **options)
+    return student
 
-    student, other = Run(Path("student")), Run(Path("other"))
-    distil(teacher, student)
+
+def test_a_planned_student_resumes_with_its_plan_and_exports(teacher, backbone_file, monkeypatch):
+    monkeypatch.setattr(planning, "measure_layers", modelled_latencies)
+    plan = distil(teacher, SpeedTarget(1.1), 2, backbone_file).read_config().settings.model.layers
+    assert plan != teacher.read_config().settings.model.plan()
+    monkeypatch.setattr(planning, "measure_layers", None)
+    student = distil(teacher, SpeedTarget(1.1), 30, backbone_file)
+    assert student.read_config().settings.model.layers == plan
+    assert export(student, "onnx")[1].verification.passes
+    with pytest.raises(PolyadError, match=r"target\.speedup: 1\.1 in the run, 1\.05 now"):
+        distil(teacher, SpeedTarget(1.05), 30, backbone_file)
+
+
+def test_latencies_come_from_a_file(teacher, backbone_file):
+    Path("layers.json").write_bytes(to_json(modelled_latencies()))
+    said = []
+    distil(teacher, SpeedTarget(), 1, backbone_file, latencies=Path("layers.json"), say=said.append)
+    assert said[0].startswith("Planned for a modelled device")
+    with pytest.raises(PolyadError, match="Lower --speedup"):
+        distil(teacher, SpeedTarget(50), 1, backbone_file, "greedy", latencies=Path("layers.json"))
+    assert not Path("greedy").exists()
+
+
+def test_real_images_train_a_discriminator_and_change_the_student(teacher, discs, backbone_file):
+    students = [
+        distil(teacher, CPConfig(), 5, backbone_file, name, data=data)
+        for name, data in [("own", discs), ("inverted", dataclasses.replace(discs, images=255 - discs.images))]
+    ]
+    own, inverted = (run.read_model()[0].generator.to_image[0].weight for run in students)
+    assert not torch.equal(own, inverted)
+    with pytest.raises(PolyadError, match="does not know the words"):
+        distil(teacher, CPConfig(), 1, backbone_file, data=dataclasses.replace(discs, captions=[["xyzzy"]] * 24))
+
+
+def test_refusals(teacher, trained_run, discs, backbone_file):
+    student, other = distil(teacher, CPConfig(), 1, backbone_file), Run(Path("other"))
     fit(other, tiny_settings(steps=1, form=None), discs, CPU)
     for source, out, cause in [
-        (trained_run, student, "CP run already"),
+        (trained_run, student, "compressed already"),
         (teacher, teacher, "folder of its own"),
         (other, student, "recipe.teacher"),
     ]:
         with pytest.raises(PolyadError, match=cause):
-            distil(source, out)
+            distil(source, CPConfig(), 1, backbone_file, out.folder)

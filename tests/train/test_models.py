@@ -13,7 +13,7 @@ from tests.support import TINY_BACKBONE
 
 
 def test_the_dense_generator_has_the_size_of_reeds_at_width_64():
-    weights = sum(weight.numel() for weight in GanIntClsConfig().build(10).generator.parameters())
+    weights = sum(weight.numel() for weight in GanIntClsConfig().build(["word"]).generator.parameters())
     assert round(weights / 1e6, 1) == 5.6
 
 

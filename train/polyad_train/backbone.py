@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from torch.fx.experimental.optimization import fuse
 
 from polyad_runtime.errors import PolyadError
+from polyad_train.data.batches import Batches
+from polyad_train.hardware import Hardware
 
 DEFAULT_BACKBONE = "timm/resnet18.a1_in1k"
 STAGES = (1, 2, 3)
@@ -59,6 +61,12 @@ class Backbone(nn.Module):
             deviation, mean = torch.std_mean(stage, dim=(0, 2, 3), keepdim=True)
             # The floor keeps a nearly silent channel from being amplified.
             self.output_scales[index] = Standardise(mean, deviation + 0.25 * deviation.mean() + 1e-6)
+
+
+def fitted_backbone(name: str, weights: Path | None, batches: Batches, hardware: Hardware) -> Backbone:
+    backbone = hardware.place(Backbone(name, weights))
+    backbone.fit_scales(batches.images(torch.randperm(len(batches))[:128]))
+    return backbone
 
 
 class Standardise(nn.Module):

@@ -1,30 +1,35 @@
-"""Turn a dense run into a CP run by distillation, from the run's own prompts."""
+"""Turn a dense run into a smaller one by distillation, from the run's own prompts."""
 
 from collections.abc import Callable
 from pathlib import Path
 
-import msgspec
 import torch
+from msgspec.structs import replace
 
 from polyad_runtime.errors import PolyadError
 from polyad_runtime.files import sha256
+from polyad_runtime.layers import LayerLatencies
 from polyad_train.backbone import DEFAULT_BACKBONE, Backbone
 from polyad_train.budget import Budget
-from polyad_train.config import Settings
-from polyad_train.data.batches import CaptionBatches
+from polyad_train.config import DataSummary, Settings
+from polyad_train.data import CaptionedImages
+from polyad_train.data.batches import Batches, CaptionBatches
 from polyad_train.hardware import Hardware
 from polyad_train.loop import Loop
-from polyad_train.models.cp import CPConfig
-from polyad_train.recipes.distillation import Distillation, DistillationConfig
+from polyad_train.models.cp import CPConfig, LayerPlan
+from polyad_train.planning import plan_student
+from polyad_train.recipes.distillation import Distillation, DistillationConfig, SpeedTarget
 from polyad_train.run import Run, RunConfig, TrainingSummary
 
 
 def compress(
     source: Run,
     run: Run,
-    cp: CPConfig,
+    shape: CPConfig | SpeedTarget,
     budget: Budget,
     hardware: Hardware,
+    data: CaptionedImages | None = None,
+    latencies: Path | None = None,
     backbone: str = DEFAULT_BACKBONE,
     backbone_file: Path | None = None,
     seed: int = 0,
@@ -32,20 +37,50 @@ def compress(
 ) -> TrainingSummary:
     """Start the student's run, or resume it if it exists. The student keeps the teacher's text encoder."""
     dense = source.read_config()
-    if dense.settings.model.cp:
-        raise PolyadError(f"{source.folder} is a CP run already. Name a dense one, trained without --cp.")
+    if dense.settings.model.cp or dense.settings.model.layers:
+        raise PolyadError(f"{source.folder} is compressed already. Name a dense run, trained without --cp.")
     if run.folder.resolve() == source.folder.resolve():
         raise PolyadError("The student needs a folder of its own. Choose another --out.")
-    teacher, _ = source.read_model()
-    recipe = DistillationConfig(sha256(source.weights_path.read_bytes()), backbone)
-    settings = Settings(msgspec.structs.replace(dense.settings.model, cp=cp), recipe, budget, seed)
-    settings.validate()
+    teacher = hardware.place(source.read_model()[0])
     tokenizer, prompts = source.read_tokenizer(), source.read_prompts()
-    with run.claim(RunConfig(settings=settings, data=dense.data), list(tokenizer.vocabulary), prompts):
-        torch.manual_seed(seed)
-        student = hardware.place(settings.model.build(len(tokenizer.vocabulary)))
-        student.text_encoder.load_state_dict(teacher.text_encoder.state_dict())
+    measured = LayerLatencies.read(latencies) if latencies else None
+    if isinstance(shape, SpeedTarget) and latencies:
+        shape = replace(shape, latencies=sha256(latencies.read_bytes()))
+    target = shape if isinstance(shape, SpeedTarget) else None
+    recipe = DistillationConfig(
+        sha256(source.weights_path.read_bytes()), target, data.fingerprint() if data else None, backbone
+    )
+    model = replace(dense.settings.model, cp=shape if isinstance(shape, CPConfig) else None)
+    settings = Settings(model, recipe, budget, seed)
+    settings.validate()
+
+    if data:
+        say(data.describe())
+        if len((data := data.known_to(tokenizer)).images) < 2:
+            raise PolyadError(f"{source.folder} does not know the words of {data.name}. Name the data that it had.")
+        batches: CaptionBatches = Batches(data, tokenizer, hardware.device, seed)
+    else:
         batches = CaptionBatches([[prompt] for prompt in prompts], tokenizer, hardware.device, seed)
+    if target:
+        torch.manual_seed(seed)
+        layers = _layers_so_far(run) or plan_student(model, teacher, batches, target, measured, say)
+        settings = replace(settings, model=replace(model, layers=layers))
+
+    with run.claim(
+        RunConfig(settings=settings, data=_with_terms_of(data, dense.data)), list(tokenizer.vocabulary), prompts
+    ):
+        torch.manual_seed(seed)
+        student = hardware.place(settings.model.build(tokenizer.vocabulary))
+        student.text_encoder.load_state_dict(teacher.text_encoder.state_dict())
         features = hardware.place(Backbone(backbone, backbone_file))
-        phase = Distillation(recipe, student, hardware.place(teacher), features, batches, hardware)
+        phase = Distillation(recipe, student, teacher, features, batches, hardware)
         return Loop(run, settings, student, [phase], batches, hardware).train(say)
+
+
+def _layers_so_far(run: Run) -> dict[str, LayerPlan] | None:
+    """Timed again, the layers could be planned otherwise, and the run could not resume."""
+    return run.read_config().settings.model.layers if run.resume_path.exists() else None
+
+
+def _with_terms_of(data: CaptionedImages | None, summary: DataSummary) -> DataSummary:
+    return replace(summary, terms=f"{summary.terms} {data.terms}") if data and data.terms != summary.terms else summary

@@ -14,7 +14,7 @@ from polyad_train.data import CaptionedImages
 from polyad_train.data.batches import Batches
 from polyad_train.data.vocabulary import build_vocabulary
 from polyad_train.hardware import Hardware
-from polyad_train.loop import Loop
+from polyad_train.loop import Loop, Observer
 from polyad_train.recipes import DistillationConfig
 from polyad_train.run import Run, RunConfig, TrainingSummary
 
@@ -28,6 +28,7 @@ def fit(
     hardware: Hardware,
     backbone_file: Path | None = None,
     say: Callable[[str], None] = lambda remark: None,
+    observe: Observer | None = None,
 ) -> TrainingSummary:
     """Start the run, or resume it if it exists."""
     settings.validate()
@@ -50,7 +51,7 @@ def fit(
             run.left_out_path.write_text("\n".join(data.left_out) + "\n", encoding="utf-8")
             say(f"Every image that was left out is named in {run.left_out_path}.")
         torch.manual_seed(settings.seed)
-        model = hardware.place(settings.model.build(len(vocabulary)))
+        model = hardware.place(settings.model.build(vocabulary))
         batches = Batches(data, Tokenizer(vocabulary, settings.model.prompt_length), hardware.device, settings.seed)
-        phases = recipe_config.phases(model, batches, hardware, backbone_file)
-        return Loop(run, settings, model, phases, batches, hardware).train(say)
+        phases = recipe_config.phases(settings.model, model, batches, hardware, backbone_file)
+        return Loop(run, settings, model, phases, batches, hardware, observe).train(say)

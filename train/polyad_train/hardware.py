@@ -1,11 +1,13 @@
 """The device, precision and memory layout of training, applied to plain models from outside."""
 
+import copy
 import ctypes
 import platform
+from collections.abc import Callable
 from typing import Literal, TypeVar
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from polyad_runtime.errors import PolyadError
 
@@ -35,6 +37,12 @@ class Hardware:
 
     def place(self, network: Network) -> Network:
         return network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def frozen(self, network: nn.Module) -> Callable[..., Tensor]:
+        """A copy that only runs forwards, cast once where autocast would cast its weights at every call."""
+        kind = _TYPES[self.precision]
+        cast = copy.deepcopy(network).to(kind).eval().requires_grad_(False)
+        return lambda *inputs: cast(*(tensor.to(kind) for tensor in inputs))
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, _TYPES[self.precision], enabled=self.precision != "fp32")

@@ -19,12 +19,19 @@ from polyad_train.hardware import Hardware
 from polyad_train.models import TextToImage
 from polyad_train.monitor import Monitor
 from polyad_train.recipes import Phase
+from polyad_train.recipes.base import Losses
 from polyad_train.run import Run, TrainingSummary
 from polyad_train.validation import BestModel
 
 SECONDS_BETWEEN_CHECKPOINTS = 120.0
 STEPS_BETWEEN_VALIDATIONS = 1000  # in steps, not seconds, so that a resumed run keeps the same weights
 _SECONDS_BETWEEN_REPORTS = 1.0
+
+Observer = Callable[[float, Losses], None]  # called after each step, with the phase's fraction
+
+
+class NonFiniteError(PolyadError):
+    """Training diverged."""
 
 
 class Loop:
@@ -36,9 +43,10 @@ class Loop:
         phases: list[Phase],
         batches: CaptionBatches,
         hardware: Hardware,
+        observe: Observer | None = None,
     ) -> None:
         self.run, self.settings, self.batches, self.hardware = run, settings, batches, hardware
-        self.model, self.phases = model, phases
+        self.model, self.phases, self.observe = model, phases, observe
         self.average = WeightAverage(model)
         self.best = BestModel(self.average.model)
         self.parts = {name: part for phase in phases for name, part in phase.parts.items()}
@@ -90,6 +98,8 @@ class Loop:
         while (fraction := self._fraction()) < 1 and not stop.is_set():
             self._seed()
             losses = phase.step(self.batches.at(spent.steps, phase.batch_size), fraction)
+            if self.observe:
+                self.observe(fraction, losses)
             self.average.update(spent.steps)
             now = time.monotonic()
             spent.steps, spent.seconds = spent.steps + 1, now - origin
@@ -152,7 +162,7 @@ class Loop:
 
     def _stop_unless_finite(self, tensors: list[torch.Tensor], what: str) -> None:
         if not all(tensor.isfinite().all() for tensor in tensors):
-            raise PolyadError(
+            raise NonFiniteError(
                 f"{what} became non-finite by step {self.step}, so training stopped. The last checkpoint, if "
                 "there was one, is untouched. Try --precision fp32, or a new run with another --seed."
             )

@@ -14,6 +14,12 @@ def matching_aware_hinge(real: Tensor, mismatched: Tensor, fake: Tensor) -> Tens
     return (1 - real).relu().mean() + 0.5 * (1 + mismatched).relu().mean() + 0.5 * (1 + fake).relu().mean()
 
 
+def matching_aware_cross_entropy(real: Tensor, mismatched: Tensor, fake: Tensor) -> Tensor:
+    """The same weights on logits, as Reed et al. have it."""
+    softplus = functional.softplus
+    return softplus(-real).mean() + 0.5 * softplus(mismatched).mean() + 0.5 * softplus(fake).mean()
+
+
 def with_midpoints(sentences: Tensor) -> Tensor:
     """The batch, followed by "int": half a batch of midpoints between its sentence vectors."""
     half = len(sentences) // 2

@@ -40,8 +40,9 @@ class TrainingSummary(msgspec.Struct, frozen=True):
 
 
 class Run:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, scratch: bool = False) -> None:
+        """A scratch run never counts as the latest."""
+        self.folder, self._scratch = folder, scratch
         self.config_path = folder / "config.json"
         self.vocabulary_path = folder / "vocabulary.json"
         self.prompts_path = folder / "prompts.json"
@@ -76,7 +77,7 @@ class Run:
 
     def read_model(self) -> tuple[TextToImage, TrainingSummary]:
         """The averaged model, ready to draw."""
-        model = self.read_config().settings.model.build(len(self.read_tokenizer().vocabulary))
+        model = self.read_config().settings.model.build(self.read_tokenizer().vocabulary)
         if not self.weights_path.exists():
             raise PolyadError(f"{self.folder} has no weights yet. Run its training command again to go on.")
         with damage_reported(self.weights_path):
@@ -86,6 +87,8 @@ class Run:
 
     def write_model(self, model: TextToImage, summary: TrainingSummary) -> None:
         write_tensors(self.weights_path, model.state_dict(), summary)
+        if self._scratch:
+            return
         with contextlib.suppress(OSError, PolyadError):  # a read-only working directory must not end a run
             RUNS.mkdir(exist_ok=True)
             write_atomically(_LATEST, str(self.folder).encode())

@@ -16,6 +16,7 @@ class Backend(Protocol):
     runtime: str  # the library and its version
     provider: str  # what really executes the graph
     device: str
+    pictures_per_run: int  # a larger batch is drawn in parts
 
     def run(self, tokens: NDArray[np.int32], noise: NDArray[np.float32]) -> NDArray[np.float32]:
         """n x height x width x 3 pixels in 0-255, in a new array. Safe to call from several threads."""

@@ -30,6 +30,7 @@ def open_session(
 
 class OnnxRuntimeBackend:
     runtime = f"ONNX Runtime {onnxruntime.__version__}"
+    pictures_per_run = 8  # more outgrow the cache, and a batch's memory would grow with its size
 
     def __init__(self, model: bytes, threads: int) -> None:
         self.session = open_session(model, threads)

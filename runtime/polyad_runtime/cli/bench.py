@@ -8,7 +8,15 @@ from typer import Argument, Option
 
 from polyad_runtime.cli.common import JsonFlag, ThreadsOption, make_app, report, run_app
 from polyad_runtime.errors import PolyadError
+from polyad_runtime.files import to_json, write_atomically
+from polyad_runtime.generator import Generator
 from polyad_runtime.latency import Latency, measure_latency
+
+PromptsOption = Annotated[
+    Path | None, Option(help="A text file with a prompt on each line. Default: the first bundle's reference prompts.")
+]
+
+_PAIRED_SAMPLES = 512
 
 app = make_app("Measure bundles on this device.")
 
@@ -27,9 +35,28 @@ def latency(
 
 
 @app.command()
+def layers(
+    out: Annotated[Path, Option(help="The file to give to edge-train compress --latencies.")] = Path("layers.json"),
+    as_json: JsonFlag = False,
+) -> None:
+    """Time int8 layers of many sizes, so that compression can plan for this device."""
+    from polyad_runtime.layer_timing import measure_layers
+
+    if out.suffix.lower() != ".json":
+        raise PolyadError(f"The latencies are saved as JSON, so --out must end in .json, unlike {out}.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    measured = measure_layers()
+    write_atomically(out, to_json(measured))
+    report(measured, f"Wrote {out}: layers timed on {measured.device}, in {measured.runtime}.", as_json)
+
+
+@app.command()
 def quality(
-    against: Annotated[Path, Option(help="A folder that edge-reference wrote.")],
     bundles: Annotated[list[Path] | None, Argument(help="The others are compared with the first.")] = None,
+    against: Annotated[
+        Path | None, Option(help="A folder that edge-reference wrote. Without it, only PSNR and SSIM are measured.")
+    ] = None,
+    prompts: PromptsOption = None,
     images: Annotated[list[Path] | None, Option(help="A folder of pictures that an app made.")] = None,
     samples: Annotated[
         int | None,
@@ -40,17 +67,48 @@ def quality(
     as_json: JsonFlag = False,
 ) -> None:
     """Score pictures: FID, KID, Inception Score, DINOv2 distance, R-precision, and PSNR and SSIM to the first."""
-    from polyad_runtime.quality import describe, scores, sources
+    from polyad_runtime.quality import describe, likeness, scores, sources
     from polyad_runtime.quality.reference import QualityReference
 
+    if against is None:
+        if images or not bundles or len(bundles) < 2:
+            raise PolyadError("Give --against, a folder that edge-reference wrote. Only two or more bundles need none.")
+        alike = likeness.pair_with_first(bundles, prompts, samples or _PAIRED_SAMPLES, seed)
+        report(alike, "\n".join(f"{one.source}: {one.paired}, over {one.samples:,} pictures" for one in alike), as_json)
+        return
+    if prompts:
+        raise PolyadError("A reference has its own captions. Give --prompts or --against, not both.")
     if not bundles and not images:
         raise PolyadError("There is nothing to score. Name a bundle, or a folder with --images.")
     reference = QualityReference(against, threads)
     count = samples or reference.manifest.basis.real_images
-    chosen = [sources.from_bundle(folder, reference.captions, count, seed) for folder in bundles or ()]
+    captions = [caption.text for caption in reference.captions]
+    chosen = [sources.from_prompts(Generator.load(folder), captions, count, seed) for folder in bundles or ()]
     chosen += [sources.from_folder(folder, seed) for folder in images or ()]
     results = scores.score_all(chosen, reference)
     report(results, "\n\n".join(describe.describe(result, results[0]) for result in results), as_json)
+
+
+@app.command("report")
+def write_report(
+    inputs: Annotated[
+        list[Path], Argument(help="Results saved with --json, and the bundles whose pictures to show side by side.")
+    ],
+    prompts: PromptsOption = None,
+    out: Annotated[Path, Option(help="The HTML file.")] = Path("report.html"),
+    as_json: JsonFlag = False,
+) -> None:
+    """Make one self-contained page of pictures, plots and tables."""
+    from polyad_runtime.report.page import render_page
+    from polyad_runtime.report.results import read_results
+
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise PolyadError(f"The report is a web page, so --out must end in .html, unlike {out}.")
+    results = [result for path in inputs if not path.is_dir() for result in read_results(path)]
+    page = render_page(results, [path for path in inputs if path.is_dir()], prompts)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(out, page.encode())
+    report({"out": str(out)}, f"Wrote {out}", as_json)
 
 
 def _describe_latency(result: Latency) -> str:

@@ -26,11 +26,8 @@ def describe(result: Quality, baseline: Quality) -> str:
         else f"{result.r_precision:.1f}%; real images score {result.real_r_precision:.1f}%"
     )
     if result.paired:
-        rows["Paired"] = f"PSNR {result.paired.psnr:.1f} dB, SSIM {result.paired.ssim:.3f} to {result.paired.against}"
-    rows["Protocol"] = (
-        f"{protocol.samples:,} pictures against {basis.real_images:,} of {basis.data} ({basis.split}) "
-        f"at {basis.picture_size} px"
-    )
+        rows["Paired"] = str(result.paired)
+    rows["Protocol"] = str(protocol)
     if unlike:
         rows["Not compared"] = f"with {baseline.source}, as the protocols differ in {', '.join(unlike)}"
     return "\n".join([result.source, *(f"  {name:<25} {value}" for name, value in rows.items())])

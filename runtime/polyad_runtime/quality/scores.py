@@ -6,10 +6,10 @@ import msgspec
 import numpy as np
 
 from polyad_runtime.errors import PolyadError
-from polyad_runtime.fidelity import psnr
 from polyad_runtime.files import sha256
 from polyad_runtime.progress import counting
 from polyad_runtime.quality import statistics
+from polyad_runtime.quality.likeness import Paired, pair
 from polyad_runtime.quality.reference import Basis, QualityReference
 from polyad_runtime.quality.sources import Source
 
@@ -27,16 +27,13 @@ class Protocol(msgspec.Struct, frozen=True):
     def leads_with_kid(self) -> bool:
         return min(self.samples, self.basis.real_images) < FEWEST_FOR_FID
 
-
-class Paired(msgspec.Struct, frozen=True):
-    """Against the other source's pictures of the same prompts and seeds."""
-
-    against: str
-    psnr: float
-    ssim: float
+    def __str__(self) -> str:
+        basis = self.basis
+        real = f"{basis.real_images:,} of {basis.data} ({basis.split})"
+        return f"{self.samples:,} pictures against {real} at {basis.picture_size} px"
 
 
-class Quality(msgspec.Struct, kw_only=True):
+class Quality(msgspec.Struct, kw_only=True, tag_field="kind", tag="quality"):
     source: str
     lead: str  # the score to judge by at this number of pictures
     fid: float
@@ -73,7 +70,7 @@ def score_all(sources: Sequence[Source], reference: QualityReference) -> list[Qu
             results.append(_score(source, reference, advance))
     for source, result in zip(sources[1:], results[1:], strict=True):
         if source.first_seed is not None and result.protocol == results[0].protocol:
-            result.paired = _pair(source, sources[0])
+            result.paired = pair(source, sources[0])
     return results
 
 
@@ -106,11 +103,3 @@ def protocol_differences(first: Protocol, second: Protocol) -> list[str]:
         msgspec.structs.asdict(one.basis) | msgspec.structs.asdict(one) | {"basis": None} for one in (first, second)
     ]
     return [name for name in fields[0] if fields[0][name] != fields[1][name]]
-
-
-def _pair(source: Source, other: Source) -> Paired:
-    rows = [
-        (psnr(ours, theirs), statistics.ssim(ours, theirs))
-        for ours, theirs in zip(source.batches(), other.batches(), strict=True)
-    ]
-    return Paired(other.name, *(float(np.concatenate(column).mean()) for column in zip(*rows, strict=True)))

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,6 @@ from PIL import Image
 from polyad_runtime.errors import PolyadError, PromptError
 from polyad_runtime.generator import Generator, IgnoredWordsWarning
 from polyad_runtime.pictures import Pictures
-from polyad_runtime.quality.reference import Caption
 
 _BATCH = 16
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp")
@@ -30,12 +30,30 @@ class Source:
             yield self.read(self.numbers[start : start + _BATCH])
 
 
-def from_bundle(folder: Path, captions: Sequence[Caption], samples: int, first_seed: int) -> Source:
-    """A caption of which the model knows no word has no picture, so there may be fewer than `samples`."""
-    generator = Generator.load(folder)
+def prompts_to_show(generators: Sequence[Generator], file: Path | None) -> list[str]:
+    """The file's lines, or else the first bundle's reference prompts. Every generator must be able to draw each."""
+    if file is None:
+        prompts = [reference.prompt for reference in generators[0].bundle.references()]
+    else:
+        try:
+            prompts = [line.strip() for line in file.read_text("utf-8-sig").splitlines() if line.strip()]
+        except UnicodeDecodeError as error:
+            raise PolyadError(f"{file} is not UTF-8 text. Save it as UTF-8, with one prompt on each line.") from error
+    if not prompts:
+        raise PolyadError(f"{file} is empty. Write one prompt on each line.")
+    for generator, prompt in product(generators, prompts):
+        try:
+            generator.tokenize(prompt)
+        except PromptError as error:
+            raise PolyadError(f"{generator.bundle.folder} cannot draw one of the prompts. {error}") from error
+    return prompts
+
+
+def from_prompts(generator: Generator, prompts: Sequence[str], samples: int, first_seed: int) -> Source:
+    """A prompt of which the model knows no word has no picture, so there may be fewer than `samples`."""
 
     def prompt(number: int) -> str:
-        return captions[number % len(captions)].text
+        return prompts[number % len(prompts)]
 
     def drawable(number: int) -> bool:
         try:
@@ -50,7 +68,7 @@ def from_bundle(folder: Path, captions: Sequence[Caption], samples: int, first_s
             return generator.generate_batch(list(map(prompt, numbers)), [first_seed + number for number in numbers])
 
     size = generator.bundle.manifest.shapes.picture_size
-    return Source(str(folder), size, list(filter(drawable, range(samples))), draw, first_seed)
+    return Source(str(generator.bundle.folder), size, list(filter(drawable, range(samples))), draw, first_seed)
 
 
 def from_folder(folder: Path, first_seed: int) -> Source:

@@ -4,14 +4,14 @@ import io
 import math
 import pickle
 from pathlib import Path, PurePosixPath
-from typing import Literal, NoReturn
+from typing import NoReturn
 
 import numpy as np
 from PIL import Image
 
 from polyad_runtime.errors import PolyadError
 from polyad_runtime.tokenizer import MAX_PROMPT_CHARACTERS, split_words
-from polyad_train.data.dataset import CaptionedImages, to_square
+from polyad_train.data.dataset import CaptionedImages, Split, to_square
 
 Box = tuple[float, float, float, float]
 
@@ -23,7 +23,7 @@ TERMS = (
 )
 
 
-def read_cub(folder: Path, size: int, split: Literal["train", "test"] = "train") -> CaptionedImages:
+def read_cub(folder: Path, size: int, split: Split = "train") -> CaptionedImages:
     split_list = f"{split}/filenames.pickle"
     needed = [f"{PHOTOS}/images", f"{PHOTOS}/images.txt", f"{PHOTOS}/bounding_boxes.txt", "text", split_list]
     if missing := [part for part in needed if not (folder / part).exists()]:

@@ -1,12 +1,16 @@
 """Captioned images in memory, whatever layout they came from."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 from PIL import Image
 
 from polyad_runtime.pictures import Pictures
+from polyad_runtime.tokenizer import Tokenizer, split_words
+
+Split = Literal["train", "test"]
 
 _NAMED_FAULTS = 5
 
@@ -24,6 +28,14 @@ class CaptionedImages:
 
     def all_captions(self) -> list[str]:
         return [caption for captions in self.captions for caption in captions]
+
+    def known_to(self, tokenizer: Tokenizer) -> "CaptionedImages":
+        """For a model that was trained on other data: only the captions that it knows a word of, and their images."""
+        known = set(tokenizer.vocabulary)
+        readable = [[text for text in own if not known.isdisjoint(split_words(text))] for own in self.captions]
+        kept = [index for index, own in enumerate(readable) if own]
+        images = self.images if len(kept) == len(readable) else self.images[kept]
+        return replace(self, images=images, captions=[readable[index] for index in kept])
 
     def describe(self) -> str:
         """What was read, and the first few of what was not."""

@@ -14,11 +14,13 @@ from msgspec import Meta
 from torch import Tensor, nn
 from torch.nn import functional
 
+Form = Literal["dense", "fast", "exact"]
+
 RANK_MULTIPLE = 16  # integer depthwise kernels take their fast path at multiples of 16 channels
 
 
 class CPConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    rank_ratio: Annotated[float, Meta(gt=0, le=4)] = 1.0
+    rank_ratio: Annotated[float, Meta(gt=0, le=16)] = 1.0
     form: Literal["fast", "exact"] = "fast"
 
 
@@ -26,11 +28,13 @@ class LayerPlan(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """One layer's width and form. A layer that does not upsample is the same in both CP forms."""
 
     channels: Annotated[int, Meta(ge=1, le=4096)]
-    form: Literal["dense", "fast", "exact"] = "dense"
+    form: Form = "dense"
     rank: Annotated[int, Meta(ge=0, le=8192)] = 0
 
     def __str__(self) -> str:
-        return f"{self.channels} channels, " + ("dense" if self.form == "dense" else f"{self.form} CP, rank {self.rank}")
+        return f"{self.channels} channels, " + (
+            "dense" if self.form == "dense" else f"{self.form} CP, rank {self.rank}"
+        )
 
 
 def choose_rank(inputs: int, outputs: int, ratio: float) -> int:

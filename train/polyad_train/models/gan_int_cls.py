@@ -1,6 +1,7 @@
 """The GAN-int-cls generator (Reed et al. 2016), dense or with CP layers."""
 
-from typing import Annotated, ClassVar
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
 import torch
@@ -8,6 +9,7 @@ from msgspec import Meta
 from torch import Tensor, nn
 
 from polyad_train.models.base import TextToImage
+from polyad_train.models.character_encoder import CharacterEncoder
 from polyad_train.models.cp import CPConfig, CPConv2d, CPConvTranspose2d, CPUpsample2d, LayerPlan, choose_rank
 from polyad_train.models.word_encoder import WordEncoder
 
@@ -16,18 +18,24 @@ CONDITION_SIZE = 128
 
 class GanIntClsConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="family", tag="gan-int-cls"):
     sizes: ClassVar = (64,)
+    as_published: ClassVar[dict[str, Any]] = {"text_encoder": "characters", "sentence_size": 1024}
 
     size: int = 64
     width: Annotated[int, Meta(ge=4, le=256)] = 64
     cp: CPConfig | None = None
     layers: dict[str, LayerPlan] | None = None  # each layer's own plan, in place of `width` and `cp`
     noise_size: Annotated[int, Meta(ge=1)] = 100
+    text_encoder: Literal["words", "characters"] = "words"
     word_size: Annotated[int, Meta(ge=1)] = 64
     sentence_size: Annotated[int, Meta(ge=2)] = 128
     prompt_length: Annotated[int, Meta(ge=1, le=256)] = 32
 
-    def build(self, words: int) -> TextToImage:
-        encoder = WordEncoder(words, self.word_size, self.sentence_size)
+    def build(self, vocabulary: Sequence[str]) -> TextToImage:
+        encoder = (
+            WordEncoder(len(vocabulary), self.word_size, self.sentence_size)
+            if self.text_encoder == "words"
+            else CharacterEncoder(vocabulary, self.word_size, self.sentence_size)
+        )
         return TextToImage(encoder, Generator(self), self.sentence_size, self.noise_size)
 
     def plan(self) -> dict[str, LayerPlan]:

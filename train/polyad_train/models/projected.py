@@ -6,7 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-_HEAD_WIDTH = 128
+_HEAD_WIDTH, _WIDEST_EMBEDDER = 128, 768
 
 
 def _halving_stack(channels: Sequence[int], kernel: int) -> list[nn.Module]:
@@ -59,9 +59,5 @@ def pool_stages(stages: Sequence[Tensor]) -> Tensor:
 
 def make_image_embedder(features: int, sentence_size: int) -> nn.Module:
     """From frozen image features to the space of the sentence vectors."""
-    return nn.Sequential(
-        nn.Dropout(0.2),
-        nn.Linear(features, 4 * sentence_size),
-        nn.GELU(),
-        nn.Linear(4 * sentence_size, sentence_size),
-    )
+    hidden = min(4 * sentence_size, _WIDEST_EMBEDDER)
+    return nn.Sequential(nn.Dropout(0.2), nn.Linear(features, hidden), nn.GELU(), nn.Linear(hidden, sentence_size))

@@ -22,7 +22,7 @@ class WordEncoder(nn.Module):
     def read(self, words: Tensor) -> Tensor:
         """From n x word size x 1 x length."""
         # Padding embeds to zero and there is no bias, so after the ReLU it cannot win the pool: no mask.
-        pooled = functional.max_pool2d(self.phrases(words).relu(), (1, words.shape[3])).flatten(1)
+        pooled = functional.max_pool2d(self.phrases(words).relu(), (1, int(words.shape[3]))).flatten(1)
         sentence = self.project(pooled)
         # Short and long prompts reach the generator at one scale.
-        return functional.layer_norm(sentence, sentence.shape[1:])
+        return functional.layer_norm(sentence, [self.project.out_features])

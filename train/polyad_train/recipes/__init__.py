@@ -3,8 +3,9 @@
 from polyad_train.recipes.base import Phase
 from polyad_train.recipes.distillation import DistillationConfig
 from polyad_train.recipes.fast import FastConfig
+from polyad_train.recipes.paper import PaperConfig
 
-RecipeConfig = FastConfig | DistillationConfig
-RECIPES = {"fast": FastConfig}  # those that train from images
+RecipeConfig = FastConfig | PaperConfig | DistillationConfig
+RECIPES: dict[str, type[FastConfig | PaperConfig]] = {"fast": FastConfig, "paper": PaperConfig}  # for `fit`
 
-__all__ = ["RECIPES", "DistillationConfig", "Phase", "RecipeConfig"]
+__all__ = ["RECIPES", "DistillationConfig", "PaperConfig", "Phase", "RecipeConfig"]

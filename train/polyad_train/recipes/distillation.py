@@ -7,21 +7,36 @@ import torch
 from msgspec import Meta
 from torch import Tensor
 
+from polyad_train.augment import jitter
 from polyad_train.backbone import DEFAULT_BACKBONE, Backbone
 from polyad_train.budget import Claim, warm_hold_decay
-from polyad_train.data.batches import Batch, CaptionBatches
+from polyad_train.data.batches import Batch, Batches, CaptionBatches
 from polyad_train.hardware import Hardware
 from polyad_train.losses import feature_distance, with_midpoints
 from polyad_train.models import TextToImage
+from polyad_train.models.cp import Form
 from polyad_train.optimiser import Optimiser
 from polyad_train.recipes.base import Losses, Phase
+from polyad_train.recipes.critic import Critic
 
-_FEATURE_WEIGHT = 0.5
+_FEATURES_FROM = 0.6  # of the budget; until then a step without the backbone costs half as much
+_FEATURE_WEIGHT, _FOOLING_WEIGHT = 1.0, 0.05
+_CRITIC_RATE = 3e-3
 _CUT_SHORT = 0.25  # the share of captions that lose their end, as users' prompts are shorter
+
+
+class SpeedTarget(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What the student's layers were planned for. None leaves a choice to the planner."""
+
+    speedup: Annotated[float, Meta(ge=1, le=1000)] | None = None
+    form: Form | None = None
+    latencies: str | None = None  # the SHA-256 of their file; without one they are measured here
 
 
 class DistillationConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="name", tag="distillation"):
     teacher: str  # the SHA-256 of its weights file
+    target: SpeedTarget | None = None
+    real_images: str | None = None  # their fingerprint
     backbone: str = DEFAULT_BACKBONE
     batch_size: Annotated[int, Meta(ge=2, le=4096)] = 16
     rate: Annotated[float, Meta(gt=0)] = 8e-3
@@ -40,23 +55,40 @@ class Distillation(Phase):
         batches: CaptionBatches,
         hardware: Hardware,
     ) -> None:
+        """If the batches have images, a discriminator also holds the student to those."""
         self._student, self._teacher, self._backbone, self._hardware = student, teacher, backbone, hardware
         self.batch_size, self._rate = config.batch_size, config.rate
         backbone.fit_scales(teacher(batches.random_tokens(128), teacher.random_noise(128)))
+        self._paint = hardware.frozen(teacher.generator)
         self._optimiser = Optimiser(student.generator, (0.9, 0.99), hardware, muon=True)
         self.parts = {"distillation_optimiser": self._optimiser}
+        self._critic = (
+            Critic(backbone, batches, student.sentence_size, hardware) if isinstance(batches, Batches) else None
+        )
+        if self._critic:
+            self.parts |= self._critic.parts
 
     def step(self, batch: Batch, fraction: float) -> Losses:
+        pace = warm_hold_decay(fraction, hold_until=0.2)
         sentences = with_midpoints(self._teacher.text_encoder(_cut_some_short(batch.tokens)))
         noise = self._teacher.random_noise(len(sentences))
+        wanted = self._paint(sentences, noise)
         with self._hardware.autocast():
-            wanted, drawn = self._teacher.generator(sentences, noise), self._student.generator(sentences, noise)
-            pixels = (drawn.float() - wanted).abs().mean()
-            # Pixels alone would blur the texture. The backbone costs more than both generators, so it sees half.
-            features = feature_distance(self._backbone(drawn[::2]), self._backbone(wanted[::2]))
-        rate = self._rate * warm_hold_decay(fraction, hold_until=0.2)
-        self._optimiser.minimise(pixels + _FEATURE_WEIGHT * features, rate)
-        return {"pixels": pixels, "features": features}
+            drawn = self._student.generator(sentences, noise)
+        losses = {"pixels": (drawn.float() - wanted).abs().mean()}
+        loss = losses["pixels"]
+        if fraction >= _FEATURES_FROM:
+            with self._hardware.autocast():
+                # Pixels alone would blur the texture.
+                drawn, wanted = jitter(torch.cat([drawn, wanted], dim=1), may_mirror=False).chunk(2, dim=1)
+                stages = self._backbone(drawn)
+                losses["features"] = feature_distance(stages, self._backbone(wanted))
+            loss = loss + _FEATURE_WEIGHT * losses["features"]
+            if self._critic:
+                losses |= self._critic.judge(batch, [drawn, *stages], sentences, _CRITIC_RATE * pace)
+                loss = loss + _FOOLING_WEIGHT * losses["generator"]
+        self._optimiser.minimise(loss, self._rate * pace)
+        return losses
 
 
 def _cut_some_short(tokens: Tensor) -> Tensor:

@@ -5,15 +5,14 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
-import torch
 from msgspec import Meta
 
 from polyad_runtime.tokenizer import split_words
-from polyad_train.backbone import DEFAULT_BACKBONE, Backbone
+from polyad_train.backbone import DEFAULT_BACKBONE, fitted_backbone
 from polyad_train.data import CaptionedImages
 from polyad_train.data.batches import Batches
 from polyad_train.hardware import Hardware
-from polyad_train.models import TextToImage
+from polyad_train.models import ModelConfig, TextToImage
 from polyad_train.recipes.adversarial import ProjectedAdversarial
 from polyad_train.recipes.base import Phase
 from polyad_train.recipes.joint_embedding import JointEmbedding
@@ -23,6 +22,7 @@ Rate = Annotated[float, Meta(gt=0)]
 
 _WARM_UP_SHARE = 0.04  # enough to spread the layouts over the noise before the discriminator has a say
 _LONGEST_NAME, _MOST_NAMESAKES = 8, 3
+_TEXT_RATE = 3e-3
 
 
 class FastConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="name", tag="fast"):
@@ -48,7 +48,7 @@ class FastConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_fi
         return msgspec.structs.replace(self, reconstruction=share, batch_size=batch_size), remark
 
     def phases(
-        self, model: TextToImage, batches: Batches, hardware: Hardware, backbone_file: Path | None
+        self, config: ModelConfig, model: TextToImage, batches: Batches, hardware: Hardware, backbone_file: Path | None
     ) -> list[Phase]:
         share, batch_size = self.reconstruction, self.batch_size
         assert share is not None and batch_size is not None, "resolve the config first"
@@ -57,9 +57,8 @@ class FastConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_fi
             warm_up.append(Reconstruction(model, batches, hardware, share, batch_size, self.reconstruction_rate))
         if share == 1:
             return warm_up
-        backbone = hardware.place(Backbone(self.backbone, backbone_file))
-        backbone.fit_scales(batches.images(torch.randperm(len(batches))[:128]))
-        text = JointEmbedding(model, backbone, batches, hardware)
+        backbone = fitted_backbone(self.backbone, backbone_file, batches, hardware)
+        text = JointEmbedding(model, backbone, batches, hardware, _TEXT_RATE)
         rates = self.generator_rate, self.discriminator_rate
         return [
             text,

@@ -1,0 +1,47 @@
+"""How alike two sources' pictures of the same prompts and seeds are. It needs no real images."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from polyad_runtime.errors import PolyadError
+from polyad_runtime.fidelity import psnr
+from polyad_runtime.files import sha256
+from polyad_runtime.generator import Generator
+from polyad_runtime.quality.sources import Source, from_prompts, prompts_to_show
+from polyad_runtime.quality.statistics import ssim
+
+
+class Paired(msgspec.Struct, frozen=True):
+    against: str
+    psnr: float
+    ssim: float
+
+    def __str__(self) -> str:
+        return f"PSNR {self.psnr:.1f} dB, SSIM {self.ssim:.3f} to {self.against}"
+
+
+class Likeness(msgspec.Struct, frozen=True, tag_field="kind", tag="likeness"):
+    source: str
+    paired: Paired
+    samples: int
+    prompts: str  # their hash
+    first_seed: int
+
+
+def pair(source: Source, other: Source) -> Paired:
+    if source.picture_size != other.picture_size:
+        raise PolyadError(f"{source.name} and {other.name} draw at different sizes, so they cannot be paired.")
+    batches = zip(source.batches(), other.batches(), strict=True)
+    rows = [(psnr(ours, theirs), ssim(ours, theirs)) for ours, theirs in batches]
+    return Paired(other.name, *(float(np.concatenate(column).mean()) for column in zip(*rows, strict=True)))
+
+
+def pair_with_first(bundles: Sequence[Path], prompts_file: Path | None, samples: int, seed: int) -> list[Likeness]:
+    generators = list(map(Generator.load, bundles))
+    prompts = prompts_to_show(generators, prompts_file)
+    first, *others = (from_prompts(generator, prompts, samples, seed) for generator in generators)
+    digest = sha256(msgspec.json.encode(prompts))[:16]
+    return [Likeness(source.name, pair(source, first), samples, digest, seed) for source in others]

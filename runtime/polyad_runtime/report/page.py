@@ -1,0 +1,51 @@
+"""Fill the page's template."""
+
+import base64
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+
+from polyad_runtime.generator import Generator
+from polyad_runtime.latency import Latency, RouteLatency
+from polyad_runtime.pictures import encode_png
+from polyad_runtime.quality.sources import from_prompts, prompts_to_show
+from polyad_runtime.report.plot import make_plots
+from polyad_runtime.report.results import Result, gather_scores, of_kind
+
+_MOST_PROMPTS, _SEEDS = 8, 3
+
+
+def render_page(results: Sequence[Result], bundles: Sequence[Path], prompts_file: Path | None) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("polyad_runtime.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    latencies = of_kind(Latency, results)
+    races: dict[str, list[RouteLatency]] = {}
+    for route in of_kind(RouteLatency, results):
+        races.setdefault(f"{route.race}: batch {route.batch}, threads {route.threads}, {route.device}", []).append(
+            route
+        )
+    return environment.get_template("page.html").render(
+        bundles=bundles,
+        pictures=_pictures(bundles, prompts_file) if bundles else [],
+        scores=[(scores, make_plots(scores, latencies)) for scores in gather_scores(results)],
+        latencies=latencies,
+        races=races,
+    )
+
+
+def _pictures(bundles: Sequence[Path], prompts_file: Path | None) -> list[tuple[str, list[list[str]]]]:
+    """For each prompt and bundle, a few pictures in base64."""
+    generators = list(map(Generator.load, bundles))
+    prompts = prompts_to_show(generators, prompts_file)[:_MOST_PROMPTS]
+    count = len(prompts) * _SEEDS
+    drawn = [from_prompts(generator, prompts, count, first_seed=0).read(range(count)) for generator in generators]
+    return [
+        (prompt, [[base64.b64encode(encode_png(one)).decode() for one in own[row :: len(prompts)]] for own in drawn])
+        for row, prompt in enumerate(prompts)
+    ]

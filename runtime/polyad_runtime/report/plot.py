@@ -1,0 +1,54 @@
+"""Where a latency-against-quality plot's points and ticks go, from 0 to 1 along each axis."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from polyad_runtime.latency import Latency
+from polyad_runtime.report.results import Scores
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    ticks: list[float]
+
+    @classmethod
+    def covering(cls, title: str, values: Sequence[float]) -> "Axis":
+        """Zero is always on it, so that a small difference looks small."""
+        low, high = min(0, *values), max(0, *values)
+        span = (high - low) or 1.0
+        power = 10 ** math.floor(math.log10(span / 5))
+        step = next(power * factor for factor in (1, 2, 5, 10) if span / (power * factor) <= 6)
+        first, last = math.floor(low / step), max(math.ceil(high / step), 1)
+        return cls(title, [index * step for index in range(first, last + 1)])
+
+    def place(self, value: float) -> float:
+        return (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+
+
+@dataclass(frozen=True)
+class Plot:
+    conditions: str
+    across: Axis
+    up: Axis
+    points: dict[str, tuple[float, float]]
+
+
+def make_plots(scores: Scores, latencies: Sequence[Latency]) -> list[Plot]:
+    """One for each device, thread count and batch size that the scored bundles were timed at."""
+    groups: dict[str, dict[str, tuple[float, float]]] = {}
+    for latency in latencies:
+        if (score := scores.rows.get(latency.bundle, {}).get(scores.lead)) is not None:
+            conditions = f"{latency.device}, batch {latency.batch}, threads {latency.threads}"
+            groups.setdefault(conditions, {})[latency.bundle] = latency.steady.p50_ms, score
+    better = "higher" if scores.lead == "SSIM" else "lower"
+    return [
+        Plot(
+            conditions,
+            Axis.covering("Prompt to pixels, p50 in ms", [across for across, _ in points.values()]),
+            Axis.covering(f"{scores.lead} ({better} is better)", [up for _, up in points.values()]),
+            points,
+        )
+        for conditions, points in groups.items()
+    ]

@@ -1,0 +1,13 @@
+"""edge-train"""
+
+from polyad_runtime.cli.common import make_app, run_app
+from polyad_train.cli.compress import compress
+from polyad_train.cli.fit import fit, lr_find
+
+app = make_app("Train and compress text-to-image generators.")
+for command in (fit, compress, lr_find):
+    app.command()(command)
+
+
+def main() -> None:
+    run_app(app, extra="train")

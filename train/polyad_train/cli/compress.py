@@ -1,0 +1,54 @@
+"""edge-train compress"""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from polyad_runtime.cli.common import JsonFlag, say
+from polyad_runtime.errors import PolyadError
+from polyad_train.cli import options
+from polyad_train.cli.options import given
+
+
+def compress(
+    run: Annotated[Path, Argument(help="A dense run: the teacher.")],
+    speedup: Annotated[
+        float | None, Option(help="Over the teacher's int8 bundle. Default: 4, or less for a small teacher.")
+    ] = None,
+    latencies: Annotated[
+        Path | None, Option(help="What edge-bench layers wrote on the device. Default: measured here.")
+    ] = None,
+    rank_ratio: Annotated[
+        float | None, Option(help="In place of --speedup: the teacher's widths, with this CP rank ratio throughout.")
+    ] = None,
+    form: Annotated[Literal["dense", "fast", "exact"] | None, Option(help="One form for every layer.")] = None,
+    data: Annotated[str | None, Option(help="Also learn from these captions and real images.")] = None,
+    steps: options.Steps = None,
+    minutes: options.Minutes = None,
+    out: Annotated[Path | None, Option(help="The student's run folder. Default: runs/RUN-compressed.")] = None,
+    backbone: options.BackboneName = None,
+    backbone_file: options.BackboneFile = None,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+    seed: options.Seed = 0,
+    as_json: JsonFlag = False,
+) -> None:
+    """Distil a dense run into a faster one. It needs no images, and the same command resumes it."""
+    budget = options.one_budget(steps=steps, minutes=minutes)
+    if rank_ratio is not None and (speedup is not None or latencies or form == "dense"):
+        raise PolyadError("--rank-ratio fixes every layer as CP, so leave out --speedup, --latencies and --form dense.")
+
+    from polyad_train.compress import compress as compress_run
+    from polyad_train.data import read_training_data
+    from polyad_train.hardware import Hardware
+    from polyad_train.models.cp import CPConfig
+    from polyad_train.recipes.distillation import SpeedTarget
+    from polyad_train.run import RUNS, Run
+
+    teacher, hardware = Run(run), Hardware(device, precision)
+    student = Run(out or RUNS / f"{teacher.name}-compressed")
+    shape = SpeedTarget(speedup, form) if rank_ratio is None else CPConfig(rank_ratio, **given(form=form))
+    images = read_training_data(data, teacher.read_config().settings.model.size) if data else None
+    rest = given(backbone=backbone, backbone_file=backbone_file, seed=seed, say=say)
+    options.finish(student, compress_run(teacher, student, shape, budget, hardware, images, latencies, **rest), as_json)

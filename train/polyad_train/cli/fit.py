@@ -1,0 +1,142 @@
+"""edge-train fit and edge-train lr-find"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+
+from typer import Option
+
+from polyad_runtime.cli.common import JsonFlag, report, say
+from polyad_runtime.errors import PolyadError
+from polyad_runtime.files import write_atomically
+from polyad_train.budget import Budget
+from polyad_train.cli import options
+from polyad_train.cli.options import given
+
+if TYPE_CHECKING:
+    from polyad_train.config import Settings
+
+T = TypeVar("T")
+
+Family = Annotated[str, Option(help="The model family.")]
+CP = Annotated[bool, Option("--cp", help="Use CP layers in place of dense convolutions.")]
+Width = Annotated[int | None, Option(help="The generator's width. Default: 64.")]
+Size = Annotated[int | None, Option(help="The pictures' side in pixels. Default: 64.")]
+Data = Annotated[str, Option(help="'emoji', 'shapes', or a folder in the CUB layout.")]
+BatchSize = Annotated[int | None, Option(help="Images in a step. Default: by the recipe.")]
+Pretraining = Annotated[bool | None, Option(help="Paper recipe: pretrain CP layers as autoencoders. Default: yes.")]
+
+
+def fit(
+    model: Family = "gan-int-cls",
+    cp: CP = False,
+    rank_ratio: options.RankRatio = None,
+    form: options.Form = None,
+    width: Width = None,
+    size: Size = None,
+    recipe: Annotated[str, Option(help="How to train: fast or paper.")] = "fast",
+    data: Data = "emoji",
+    steps: options.Steps = None,
+    epochs: Annotated[float | None, Option(help="A budget in passes over the images.")] = None,
+    minutes: options.Minutes = None,
+    out: Annotated[Path | None, Option(help="The run folder. Default: runs/DATA-MODEL[-cp].")] = None,
+    reconstruction: Annotated[
+        float | None, Option(help="Fast recipe: the share that is reconstruction, 0 to 1. Default: by the data.")
+    ] = None,
+    rate: Annotated[float | None, Option(help="Paper recipe: the first learning rate. Default: 0.00017.")] = None,
+    schedule: Annotated[
+        Literal["multistep", "cosine", "fixed"] | None, Option(help="Paper recipe. Default: multistep.")
+    ] = None,
+    pretraining: Pretraining = None,
+    batch_size: BatchSize = None,
+    backbone: options.BackboneName = None,
+    backbone_file: options.BackboneFile = None,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+    seed: options.Seed = 0,
+    as_json: JsonFlag = False,
+) -> None:
+    """Train a model on captioned images. The same command resumes an interrupted run."""
+    budget = options.one_budget(steps=steps, epochs=epochs, minutes=minutes)
+    shape = given(width=width, size=size, rank_ratio=rank_ratio, form=form)
+    method = given(reconstruction=reconstruction, rate=rate, schedule=schedule, pretraining=pretraining)
+    settings = _settings(
+        model, cp, shape, recipe, method | given(batch_size=batch_size, backbone=backbone), budget, seed
+    )
+
+    from polyad_train.data import read_training_data
+    from polyad_train.fit import fit as fit_run
+    from polyad_train.hardware import Hardware
+    from polyad_train.run import RUNS, Run
+
+    hardware = Hardware(device, precision)
+    images = read_training_data(data, settings.model.size)
+    run = Run(out or RUNS / f"{images.name}-{model.lower()}{'-cp' if cp else ''}")
+    options.finish(run, fit_run(run, settings, images, hardware, backbone_file, say), as_json)
+
+
+def lr_find(
+    model: Family = "gan-int-cls",
+    cp: CP = False,
+    rank_ratio: options.RankRatio = None,
+    form: options.Form = None,
+    width: Width = None,
+    size: Size = None,
+    data: Data = "emoji",
+    highest_rate: Annotated[float, Option(help="The last of 25 evenly spaced rates.")] = 1e-3,
+    steps: Annotated[int, Option(min=25, help="In all; the paper gives each rate 40.")] = 1000,
+    out: Annotated[Path, Option(help="The plot, a PNG file.")] = Path("lr-find.png"),
+    pretraining: Pretraining = None,
+    batch_size: BatchSize = None,
+    backbone: options.BackboneName = None,
+    backbone_file: options.BackboneFile = None,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+    seed: options.Seed = 0,
+    as_json: JsonFlag = False,
+) -> None:
+    """Train with the paper recipe at a rising learning rate, and plot the losses."""
+    if out.suffix.lower() != ".png":
+        raise PolyadError(f"The plot is saved as PNG, so --out must end in .png, unlike {out}.")
+    shape = given(width=width, size=size, rank_ratio=rank_ratio, form=form)
+    method = given(rate=highest_rate, pretraining=pretraining, batch_size=batch_size, backbone=backbone)
+    settings = _settings(model, cp, shape, "paper", method | {"schedule": "range-test"}, Budget(steps, "steps"), seed)
+
+    from polyad_train.data import read_training_data
+    from polyad_train.hardware import Hardware
+    from polyad_train.range_test import plot_range_test, run_range_test
+
+    out.parent.mkdir(parents=True, exist_ok=True)
+    hardware = Hardware(device, precision)
+    test = run_range_test(settings, read_training_data(data, settings.model.size), hardware, backbone_file, say)
+    write_atomically(out, plot_range_test(test))
+    verdict = f"The generator's loss falls fastest at {test.steepest_fall:.2g} and is lowest at {test.lowest_loss:.2g}."
+    report({"plot": str(out), "test": test}, f"{verdict}\nWrote {out}", as_json)
+
+
+def _settings(
+    family: str, cp: bool, shape: dict[str, Any], recipe: str, method: dict[str, Any], budget: Budget, seed: int
+) -> "Settings":
+    """`shape` is what the user said of the model, and `method` of the recipe."""
+    layers: dict[str, Any] = {name: shape.pop(name) for name in ("rank_ratio", "form") if name in shape}
+    if layers and not cp:
+        raise PolyadError("--rank-ratio and --form shape CP layers. Add --cp, or leave them out.")
+
+    from polyad_train.config import Settings
+    from polyad_train.models import FAMILIES
+    from polyad_train.models.cp import CPConfig
+    from polyad_train.recipes import RECIPES, PaperConfig
+
+    model_type, recipe_type = _choose("model", family, FAMILIES), _choose("recipe", recipe, RECIPES)
+    for name in method.keys() - recipe_type.__struct_fields__:
+        raise PolyadError(f"The {recipe} recipe has no --{name}. Leave it out, or choose another --recipe.")
+    if recipe_type is PaperConfig:
+        shape, layers = model_type.as_published | shape, {"form": "exact"} | layers
+    settings = Settings(model_type(cp=CPConfig(**layers) if cp else None, **shape), recipe_type(**method), budget, seed)
+    settings.validate()
+    return settings
+
+
+def _choose(kind: str, name: str, choices: dict[str, T]) -> T:
+    if name.lower() not in choices:
+        raise PolyadError(f"There is no {kind} '{name}'. Choose from: {', '.join(choices)}.")
+    return choices[name.lower()]

@@ -1,0 +1,80 @@
+"""Predict a layer's latency from the kernels that the int8 export turns it into."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import numpy as np
+from scipy.interpolate import RegularGridInterpolator
+
+from polyad_runtime.layers import CHANNELS, DENSE_KERNELS, DEPTHWISE_KERNELS, SIDES, LayerLatencies
+from polyad_train.models.character_encoder import CHARACTERS, STAGES
+from polyad_train.models.cp import LayerPlan
+from polyad_train.models.gan_int_cls import CONDITION_SIZE, GanIntClsConfig
+
+_SMALL_OPERATORS = 10  # in the text encoder and between it and the generator
+
+
+def _interpolated(table: Sequence) -> Callable[..., float]:
+    """From a side and channel counts. A kernel's time is close to linear in its pixels and in each count."""
+    values = np.array(table)
+    axes = [np.square(SIDES), *[CHANNELS] * (values.ndim - 1)]
+    interpolate = RegularGridInterpolator(axes, values, bounds_error=False, fill_value=None)
+
+    @cache
+    def at(side: float, *channels: int) -> float:
+        return max(float(interpolate([side**2, *(max(count, CHANNELS[0]) for count in channels)])[0]), values.min())
+
+    return at
+
+
+class LatencyModel:
+    """All in microseconds. A side is that of the layer's output."""
+
+    def __init__(self, measured: LayerLatencies) -> None:
+        self._call = measured.call
+        self._dense = dict(zip(DENSE_KERNELS, map(_interpolated, measured.dense), strict=True))
+        self._depthwise = dict(zip(DEPTHWISE_KERNELS, map(_interpolated, measured.depthwise), strict=True))
+        self._move = _interpolated(measured.move)
+
+    def fixed(self, config: GanIntClsConfig) -> float:
+        """The call and the text encoder. A weight in float takes as long to fetch as four in int8."""
+        width, sentence = config.word_size, config.sentence_size
+        if config.text_encoder == "words":
+            convolutions, pooled = [(config.prompt_length, 3 * width, 2 * sentence)], 2 * sentence
+        else:
+            convolutions = [(CHARACTERS // 3**n, 4 * a * width, b * width) for n, (a, b, _) in enumerate(STAGES)]
+            pooled = 4 * width
+        text = sum(self._dense[1](length**0.5, inputs, outputs) for length, inputs, outputs in convolutions)
+        projections = self._dense[1](1, 4 * sentence, pooled + CONDITION_SIZE)
+        return self._call + text + projections + _SMALL_OPERATORS * self._move(1, sentence)
+
+    def vector_to_4px(self, inputs: int, plan: LayerPlan) -> float:
+        if plan.form == "dense":
+            return self._dense[1](1, inputs, 16 * plan.channels) + self._move(4, plan.channels)
+        reduce, expand = self._dense[1](1, inputs, plan.rank), self._dense[1](4, plan.rank, plan.channels)
+        return reduce + self._depthwise[4](4, plan.rank) + expand
+
+    def doubling(self, side: int, inputs: int, plan: LayerPlan) -> float:
+        half, rank = side // 2, plan.rank
+        if plan.form == "dense":
+            return self._dense[2](half + 1, inputs, 4 * plan.channels) + 2 * self._move(side, plan.channels)
+        if plan.form == "exact":
+            spatial = self._depthwise[2](half + 1, 4 * rank) + 3 * self._move(side, rank)
+        else:
+            spatial = self._depthwise[3](side, rank) + self._move(side, rank)
+        return self._dense[1](half, inputs, rank) + spatial + self._dense[1](side, rank, plan.channels)
+
+    def block(self, side: int, channels: int, plan: LayerPlan) -> float:
+        inner = plan.channels
+        convolutions = sum(self._convolution(side, inner, outputs, plan) for outputs in (inner, channels))
+        return self._dense[1](side, channels, inner) + convolutions + 2 * self._move(side, channels)
+
+    def to_image(self, inputs: int) -> float:
+        # Two columns at a step: half the positions, each with 2x3 taps and 24 outputs.
+        return self._dense[2](33 / 2**0.5, inputs * 3 // 2, 32) + self._move(32, 16)
+
+    def _convolution(self, side: int, inputs: int, outputs: int, plan: LayerPlan) -> float:
+        if plan.form == "dense":
+            return self._dense[3](side, inputs, outputs)
+        reduce, expand = self._dense[1](side, inputs, plan.rank), self._dense[1](side, plan.rank, outputs)
+        return reduce + self._depthwise[3](side, plan.rank) + expand

@@ -1,0 +1,90 @@
+"""How much a smaller layer would change the teacher's pictures, to first order.
+
+A kernel is weighted by the covariance of its inputs and by that of the pixels' gradient at its outputs. What a
+narrower or a CP layer cannot keep of the weighted kernel is then a squared error in pixels.
+"""
+
+from collections import defaultdict
+from functools import cache
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from polyad_train.data.batches import CaptionBatches
+from polyad_train.models import TextToImage
+from polyad_train.models.cp import LayerPlan
+
+_BATCHES, _BATCH_SIZE = 16, 16
+# A trained CP component does the work of several SVD terms. Four ranked trial students best.
+_TERMS_PER_RANK = 4
+
+
+class Sensitivity:
+    """Of one convolution."""
+
+    def __init__(self, layer: nn.Conv2d | nn.ConvTranspose2d, inputs: Tensor, gradients: Tensor) -> None:
+        kernel = (layer.weight.transpose(0, 1) if layer.transposed else layer.weight).detach().flatten(2).cpu()
+        self._upsamples = layer.transposed and layer.stride[0] == 2
+        self._kernel = torch.einsum("oit,op,iq->pqt", kernel, _principal_axes(gradients), _principal_axes(inputs))
+        self._total = self._kernel.square().sum().item()
+        self._components = cache(self._find_components)
+        self._kept = cache(self._keep)
+
+    def harm(self, inputs: int, outputs: int, plan: LayerPlan) -> float:
+        """Of keeping only so many of the strongest input and output directions, in the plan's form."""
+        kept = self._kept(inputs, outputs, self._upsamples and plan.form == "fast")
+        return self._total - kept[-1 if plan.form == "dense" else min(_TERMS_PER_RANK * plan.rank, len(kept)) - 1]
+
+    def _keep(self, inputs: int, outputs: int, tied_taps: bool) -> list[float]:
+        """For each rank, the strongest components' energy."""
+        return self._components(outputs, tied_taps)[:inputs].flatten().sort(descending=True)[0].cumsum(0).tolist()
+
+    def _find_components(self, outputs: int, tied_taps: bool) -> Tensor:
+        """Each input direction's outputs x taps matrix has an SVD, and each term of that is a CP component."""
+        kernel = self._kernel[:outputs].transpose(0, 1)
+        return torch.linalg.svdvals(kernel @ _tied_taps() if tied_taps else kernel).square()
+
+
+def measure_sensitivities(teacher: TextToImage, batches: CaptionBatches) -> dict[str, Sensitivity]:
+    """For each of the generator's convolutions, by name."""
+    kinds = (nn.Conv2d, nn.ConvTranspose2d)
+    layers = {name: layer for name, layer in teacher.generator.named_modules() if isinstance(layer, kinds)}
+    seen: dict[nn.Module, tuple[Tensor, Tensor]] = {}
+    hooks = [
+        layer.register_forward_hook(lambda layer, given, result: seen.update({layer: (given[0], result)}))
+        for layer in layers.values()
+    ]
+    inputs: dict[nn.Module, Tensor] = defaultdict(lambda: torch.tensor(0.0))
+    gradients = inputs.copy()
+    for _ in range(_BATCHES):
+        noise = teacher.random_noise(_BATCH_SIZE).requires_grad_()
+        pictures = teacher(batches.random_tokens(_BATCH_SIZE), noise)
+        probe = torch.randn_like(pictures) / pictures[0].numel() ** 0.5
+        slopes = torch.autograd.grad(pictures, [result for _, result in seen.values()], probe)
+        for (layer, (given, _)), slope in zip(seen.items(), slopes, strict=True):
+            inputs[layer] = inputs[layer] + _covariance(given.detach()) * given[0, 0].numel()
+            gradients[layer] = gradients[layer] + _covariance(slope)
+    for hook in hooks:
+        hook.remove()
+    return {
+        name: Sensitivity(layer, inputs[layer] / _BATCHES, gradients[layer] / _BATCHES)
+        for name, layer in layers.items()
+    }
+
+
+def _covariance(features: Tensor) -> Tensor:
+    return torch.atleast_2d(features.transpose(0, 1).flatten(1).cov()).cpu()
+
+
+def _principal_axes(covariance: Tensor) -> Tensor:
+    """As columns, strongest first, each as long as its deviation."""
+    variances, axes = torch.linalg.eigh(covariance)
+    return (axes * variances.clamp_min(0).sqrt()).flip(1)
+
+
+@cache
+def _tied_taps() -> Tensor:
+    """An orthonormal basis of the 4x4 spatial factors that the fast form can make: 16 x 9."""
+    windows = functional.conv2d(torch.eye(9).view(9, 1, 3, 3), torch.ones(1, 1, 2, 2), padding=1)
+    return torch.linalg.qr(windows.flatten(1).T)[0]

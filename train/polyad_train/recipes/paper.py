@@ -1,0 +1,126 @@
+"""The CP paper's recipe: GAN-int-cls's own discriminator and losses, with Adam."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+import torch
+from msgspec import Meta
+from torch import nn
+from torch.nn import functional
+
+from polyad_train.backbone import DEFAULT_BACKBONE, Backbone, fitted_backbone
+from polyad_train.budget import Claim
+from polyad_train.data import CaptionedImages
+from polyad_train.data.batches import Batch, Batches
+from polyad_train.hardware import Hardware, Network
+from polyad_train.losses import matching_aware_cross_entropy, with_midpoints
+from polyad_train.models import ModelConfig, TextToImage
+from polyad_train.models.discriminator import Discriminator
+from polyad_train.optimiser import Optimiser
+from polyad_train.recipes.base import Losses, Phase
+from polyad_train.recipes.joint_embedding import JointEmbedding
+from polyad_train.recipes.pretraining import LayerwisePretraining
+from polyad_train.validation import BackboneDistance
+
+Schedule = Literal["multistep", "cosine", "fixed", "range-test"]
+
+RANGE_TEST_RATES = 25
+_DECAY = 0.85
+_MILESTONES, _RESTARTS = 10, 4  # the paper gives neither
+_TEXT_RATE = 7e-4
+
+
+class PaperConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="name", tag="paper"):
+    backbone: str = DEFAULT_BACKBONE  # for the text encoder and for validation; the GAN never sees it
+    batch_size: Annotated[int, Meta(ge=2, le=4096)] = 64
+    rate: Annotated[float, Meta(gt=0, le=1)] = 1.7e-4
+    schedule: Schedule = "multistep"
+    pretraining: bool = True
+
+    def resolve(self, data: CaptionedImages) -> tuple["PaperConfig", str | None]:
+        return self, None
+
+    def phases(
+        self, config: ModelConfig, model: TextToImage, batches: Batches, hardware: Hardware, backbone_file: Path | None
+    ) -> list[Phase]:
+        backbone = fitted_backbone(self.backbone, backbone_file, batches, hardware)
+        phases: list[Phase] = [JointEmbedding(model, backbone, batches, hardware, _TEXT_RATE)]
+        initialise_as_dcgan(model.generator)
+        if self.pretraining and config.cp:
+            phases.append(LayerwisePretraining(model, hardware))
+        return [*phases, PaperAdversarial(self, config.width, model, backbone, batches, hardware)]
+
+
+def initialise_as_dcgan(network: Network) -> Network:
+    for layer in network.modules():
+        if isinstance(layer, (nn.Conv2d, nn.ConvTranspose2d)):
+            nn.init.normal_(layer.weight, std=0.02)
+    return network
+
+
+def pace(schedule: Schedule, fraction: float) -> float:
+    """The learning rate's multiplier."""
+    match schedule:
+        case "multistep":
+            return _DECAY ** math.floor(fraction * _MILESTONES)
+        case "cosine":
+            return (1 + math.cos(math.pi * (fraction * _RESTARTS % 1))) / 2
+        case "range-test":
+            return (math.floor(fraction * RANGE_TEST_RATES + 1e-9) + 1) / RANGE_TEST_RATES
+        case "fixed":
+            return 1.0
+
+
+class PaperAdversarial(Phase):
+    name = "adversarial"
+    claim = Claim(1.0)
+
+    def __init__(
+        self,
+        config: PaperConfig,
+        width: int,
+        model: TextToImage,
+        backbone: Backbone,
+        batches: Batches,
+        hardware: Hardware,
+    ) -> None:
+        self._config, self._model, self._backbone = config, model, backbone
+        self._batches, self._hardware, self.batch_size = batches, hardware, config.batch_size
+        self._discriminator = hardware.place(initialise_as_dcgan(Discriminator(width, model.sentence_size)))
+        self._generator_optimiser = Optimiser(model.generator, (0.5, 0.999), hardware)
+        self._discriminator_optimiser = Optimiser(self._discriminator, (0.5, 0.999), hardware)
+        self.parts = {
+            "discriminator": self._discriminator,
+            "generator_optimiser": self._generator_optimiser,
+            "discriminator_optimiser": self._discriminator_optimiser,
+        }
+
+    def begin(self) -> None:
+        self.validation = BackboneDistance(self._backbone, self._batches)
+
+    def step(self, batch: Batch, fraction: float) -> Losses:
+        model, judge, count = self._model, self._discriminator, len(batch.indices)
+        rate = self._config.rate * pace(self._config.schedule, fraction)
+        real = self._batches.images(batch.indices)
+        if self._batches.may_mirror:
+            real[::2] = real[::2].flip(3)
+        with torch.no_grad(), self._hardware.autocast():
+            sentences = with_midpoints(model.text_encoder(batch.tokens).float())
+        own = sentences[:count]
+
+        with self._hardware.autocast():
+            drawn = model.generator(sentences, model.random_noise(len(sentences)))
+            of_real = judge.describe(real)
+            judge_loss = matching_aware_cross_entropy(
+                real=judge.score(of_real, own),
+                mismatched=judge.score(of_real, own.roll(1, dims=0)),
+                fake=judge.score(judge.describe(drawn[:count].detach()), own),
+            )
+        self._discriminator_optimiser.minimise(judge_loss, rate)
+
+        with self._hardware.autocast():
+            fooling = functional.softplus(-judge.score(judge.describe(drawn), sentences)).mean()
+        self._generator_optimiser.minimise(fooling, rate)
+        return {"discriminator": judge_loss, "generator": fooling}
