@@ -6,11 +6,14 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 FIT = $(BIN)/edge-train fit --model "$(MODEL)" --data "$(DATA)" $(if $(OUT),--out "$(OUT)") $(if $(MINUTES),--minutes "$(MINUTES)")
 
-DEMO_MINUTES := 7
-DEMO_PROMPTS := "red heart" "automobile" "grinning face" "rocket" "dog face" "pizza" "evergreen tree" "soccer ball" \
+BIRD_PROMPTS := --prompts models/bird-prompts.txt
+DEMO_BUNDLES := bundles/demo-teacher bundles/demo
+DEMO_MINUTES := 5
+EMOJI_MINUTES := 7
+EMOJI_PROMPTS := "red heart" "automobile" "grinning face" "rocket" "dog face" "pizza" "evergreen tree" "soccer ball" \
 	"ghost" "bus" "red apple" "thumbs up" "sun" "house" "penguin" "rainbow"
 
-.PHONY: help setup demo train train-cp test lint bench constraints
+.PHONY: help setup demo demo-train train train-cp test lint bench constraints
 
 help:  ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
@@ -23,11 +26,20 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-demo: setup  ## Train on emoji, export to int8, benchmark, and draw demo.png
-	$(BIN)/edge-train fit --cp --data emoji --minutes $(DEMO_MINUTES) --out runs/demo
+demo: setup  ## Compress the birds model, export and benchmark both, and write results/demo.html
+	$(BIN)/edge-train compress models/birds-gan --minutes $(DEMO_MINUTES) --out runs/demo
+	$(BIN)/edge-export models/birds-gan --target onnx --out bundles/demo-teacher
 	$(BIN)/edge-export runs/demo --target onnx --out bundles/demo
-	$(BIN)/edge-bench latency bundles/demo
-	$(BIN)/edge-run generate bundles/demo $(DEMO_PROMPTS) --out demo.png
+	mkdir -p results
+	$(BIN)/edge-bench latency $(DEMO_BUNDLES) --json > results/demo-latency.json
+	$(BIN)/edge-bench quality $(DEMO_BUNDLES) $(BIRD_PROMPTS) --json > results/demo-quality.json
+	$(BIN)/edge-bench report results/demo-latency.json results/demo-quality.json $(DEMO_BUNDLES) $(BIRD_PROMPTS) --out results/demo.html
+
+demo-train: setup  ## Train on emoji from scratch, export to int8, benchmark, and draw emoji.png
+	$(BIN)/edge-train fit --cp --data emoji --minutes $(EMOJI_MINUTES) --out runs/emoji
+	$(BIN)/edge-export runs/emoji --target onnx --out bundles/emoji
+	$(BIN)/edge-bench latency bundles/emoji
+	$(BIN)/edge-run generate bundles/emoji $(EMOJI_PROMPTS) --out emoji.png
 
 train: setup  ## Train the dense model: [MODEL=] [DATA=] [OUT=] [MINUTES=]
 	$(FIT)
@@ -44,8 +56,13 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: setup  ## Time dense and CP exports side by side
-	$(BIN)/python benchmarks/exports.py
+.venv/.peers: $(INSTALLED)
+	$(BIN)/pip install --constraint constraints.txt --editable '.[peers]'
+	touch $@
+
+bench: .venv/.peers  ## Race the birds bundle against its teacher on every stock runtime; writes results/speed.html
+	$(BIN)/python -m benchmarks.speed --out results/speed.json
+	$(BIN)/edge-bench report results/speed.json --out results/speed.html
 
 constraints:  ## Pin what is installed in .venv
 	$(BIN)/pip list --format freeze --exclude-editable --exclude pip --exclude setuptools > constraints.txt

@@ -10,9 +10,11 @@ from polyad_runtime.errors import PromptError
 
 MAX_SEED = 2**32 - 1
 
-_INCREMENT = np.uint64(0x9E3779B97F4A7C15)
-_MIX_1, _MIX_2 = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
-_SHIFT_1, _SHIFT_2, _SHIFT_3 = np.uint64(30), np.uint64(27), np.uint64(31)
+# Arrays, as numpy converts a scalar at every use, and this is a twentieth of a picture's time.
+_INCREMENT, _MIX_1, _MIX_2, _SHIFT_1, _SHIFT_2, _SHIFT_3 = (
+    np.array(value, np.uint64) for value in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB, 30, 27, 31)
+)
+_HALF, _STEP, _MINUS_TWO, _TURN = map(np.array, (0.5, 2.0**-32, -2.0, 2 * np.pi))
 
 
 @cache
@@ -23,9 +25,12 @@ def _counters(count: int) -> NDArray[np.uint64]:
 def splitmix64(seeds: Sequence[int], count: int) -> NDArray[np.uint64]:
     """The first `count` outputs for each seed."""
     state = np.array(seeds, dtype=np.uint64)[:, None] + _counters(count)
-    state = (state ^ (state >> _SHIFT_1)) * _MIX_1
-    state = (state ^ (state >> _SHIFT_2)) * _MIX_2
-    return state ^ (state >> _SHIFT_3)
+    state ^= state >> _SHIFT_1
+    state *= _MIX_1
+    state ^= state >> _SHIFT_2
+    state *= _MIX_2
+    state ^= state >> _SHIFT_3
+    return state
 
 
 def make_noise(seeds: Sequence[int], size: int) -> NDArray[np.float32]:
@@ -34,10 +39,7 @@ def make_noise(seeds: Sequence[int], size: int) -> NDArray[np.float32]:
         if not isinstance(seed, (int, np.integer)) or not 0 <= seed <= MAX_SEED:
             raise PromptError(f"A seed is a whole number from 0 to {MAX_SEED}, not {seed!r}.")
     halves = splitmix64(seeds, (size + 1) // 2).astype("<u8", copy=False).view("<u4")
-    uniform = (halves + 0.5) * 2.0**-32
-    radius = np.sqrt(-2.0 * np.log(uniform[:, 0::2]))
-    angle = 2.0 * np.pi * uniform[:, 1::2]
-    noise = np.empty(halves.shape, np.float32)
-    noise[:, 0::2] = radius * np.cos(angle)
-    noise[:, 1::2] = radius * np.sin(angle)
-    return noise[:, :size]
+    uniform = (halves.ravel().astype(np.float64) + _HALF) * _STEP
+    radius, angle = np.sqrt(_MINUS_TWO * np.log(uniform[0::2])), _TURN * uniform[1::2]
+    uniform[0::2], uniform[1::2] = radius * np.cos(angle), radius * np.sin(angle)
+    return uniform.astype(np.float32).reshape(halves.shape)[:, :size]

@@ -35,7 +35,7 @@ def teacher(tmp_path_factory, discs):
 
 def test_the_student_draws_what_the_teacher_draws(teacher, backbone_file):
     before = teacher.weights_path.read_bytes()
-    arguments = "--steps", 100, "--rank-ratio", 1, "--form", "exact"
+    arguments = "--steps", 160, "--rank-ratio", 1, "--form", "exact"
     arguments += "--backbone", TINY_BACKBONE, "--backbone-file", backbone_file
     student = Run(
         Path(json.loads(command("edge-train", "compress", teacher.folder, *arguments, "--json").stdout)["run"])

@@ -9,7 +9,7 @@ from polyad_train.models.gan_int_cls import CONDITION_SIZE, GanIntClsConfig
 from polyad_train.planning.latency import LatencyModel
 from polyad_train.planning.sensitivity import Sensitivity
 
-FORMS: tuple[Form, ...] = ("dense", "fast", "exact")
+FORMS: tuple[Form, ...] = ("dense", "exact", "fast")  # where two tie, the earlier is named
 DEFAULT_SPEEDUP = 4.0
 _SIZES = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048)
 _RESOLUTION = 0.002  # of the latency: plans that are closer than this count as equally fast

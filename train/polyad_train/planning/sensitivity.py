@@ -16,8 +16,9 @@ from polyad_train.models import TextToImage
 from polyad_train.models.cp import LayerPlan
 
 _BATCHES, _BATCH_SIZE = 16, 16
-# A trained CP component does the work of several SVD terms. Four ranked trial students best.
-_TERMS_PER_RANK = 4
+# Both were fitted to how well ten trial students of the birds model learnt.
+_TERMS_PER_RANK = 3  # a trained CP component does the work of several SVD terms
+_NARROWING_POWER = 1.2  # a rectified channel carries less than one linear direction
 
 
 class Sensitivity:
@@ -26,13 +27,18 @@ class Sensitivity:
     def __init__(self, layer: nn.Conv2d | nn.ConvTranspose2d, inputs: Tensor, gradients: Tensor) -> None:
         kernel = (layer.weight.transpose(0, 1) if layer.transposed else layer.weight).detach().flatten(2).cpu()
         self._upsamples = layer.transposed and layer.stride[0] == 2
-        self._kernel = torch.einsum("oit,op,iq->pqt", kernel, _principal_axes(gradients), _principal_axes(inputs))
+        self._kernel = _weighted(_weighted(kernel, gradients).transpose(0, 1), inputs).transpose(0, 1)
+        self._kernel = _strongest_first(_strongest_first(self._kernel).transpose(0, 1)).transpose(0, 1)
         self._total = self._kernel.square().sum().item()
         self._components = cache(self._find_components)
         self._kept = cache(self._keep)
 
     def harm(self, inputs: int, outputs: int, plan: LayerPlan) -> float:
         """Of keeping only so many of the strongest input and output directions, in the plan's form."""
+        outputs, inputs = (
+            round(whole * (count / whole) ** _NARROWING_POWER)
+            for count, whole in zip((outputs, inputs), self._kernel.shape, strict=False)
+        )
         kept = self._kept(inputs, outputs, self._upsamples and plan.form == "fast")
         return self._total - kept[-1 if plan.form == "dense" else min(_TERMS_PER_RANK * plan.rank, len(kept)) - 1]
 
@@ -77,10 +83,16 @@ def _covariance(features: Tensor) -> Tensor:
     return torch.atleast_2d(features.transpose(0, 1).flatten(1).cov()).cpu()
 
 
-def _principal_axes(covariance: Tensor) -> Tensor:
-    """As columns, strongest first, each as long as its deviation."""
+def _weighted(kernel: Tensor, covariance: Tensor) -> Tensor:
+    """Along its first axis."""
     variances, axes = torch.linalg.eigh(covariance)
-    return (axes * variances.clamp_min(0).sqrt()).flip(1)
+    return torch.tensordot((axes * variances.clamp_min(0).sqrt()).T, kernel, dims=1)
+
+
+def _strongest_first(kernel: Tensor) -> Tensor:
+    """With its first axis turned to its singular vectors."""
+    rows = kernel.flatten(1)
+    return torch.tensordot(torch.linalg.eigh(rows @ rows.T)[1].flip(1).T, kernel, dims=1)
 
 
 @cache

@@ -1,0 +1,34 @@
+"""Copy a birds run into models/: kernels in fp16, no resume state, and our own prompts for the captions.
+
+python -m scripts.ship_birds_run RUN DATA models/NAME
+"""
+
+import shutil
+import sys
+from pathlib import Path
+
+from polyad_runtime.files import to_json, write_atomically
+from polyad_runtime.tokenizer import split_words
+from polyad_train.data import read_test_data, read_training_data
+from polyad_train.run import Run, write_tensors
+from scripts.bird_prompts import make_prompts
+
+_PROMPTS = 3000
+
+
+def ship(source: Run, data: str, shipped: Run) -> None:
+    size = source.read_config().settings.model.size
+    splits = filter(None, (read(data, size) for read in (read_training_data, read_test_data)))
+    captions = {" ".join(split_words(caption)) for split in splits for caption in split.all_captions()}
+    model, summary = source.read_model()
+    shipped.folder.mkdir(parents=True, exist_ok=True)
+    for path in (source.config_path, source.vocabulary_path):
+        shutil.copy(path, shipped.folder)
+    write_atomically(shipped.prompts_path, to_json(make_prompts(_PROMPTS, avoiding=captions)))
+    weights = {name: tensor.half() if tensor.dim() > 1 else tensor for name, tensor in model.state_dict().items()}
+    write_tensors(shipped.weights_path, weights, summary)
+
+
+if __name__ == "__main__":
+    run, data, out = sys.argv[1:]
+    ship(Run(Path(run)), data, Run(Path(out)))
