@@ -44,6 +44,6 @@ class Setting:
 Route = Callable[[int, int], Iterator[Setting]]
 
 
-def run_sizes(batch: int) -> list[int]:
+def run_sizes(batch: int, streams: int = 1) -> list[int]:
     """A large batch may be faster in parts that fit the cache."""
-    return sorted({min(batch, 8), batch})
+    return sorted({min(batch, 8 * streams), batch})

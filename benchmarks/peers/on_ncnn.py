@@ -23,10 +23,13 @@ class _FromWordVectors(nn.Module):
 
     def __init__(self, subject: Subject) -> None:
         super().__init__()
-        self.model, self.encoder = subject.graph.model, cast(WordEncoder, subject.graph.model.text_encoder)
+        self.generator, self.encoder = (
+            subject.graph.model.generator,
+            cast(WordEncoder, subject.graph.model.text_encoder),
+        )
 
     def forward(self, words: Tensor, noise: Tensor) -> Tensor:
-        return self.model.generator(self.encoder.read(words), noise) * 127.5 + 127.5
+        return self.generator(self.encoder.read(words), noise) * 127.5 + 127.5
 
 
 def routes(subject: Subject) -> dict[str, Route]:

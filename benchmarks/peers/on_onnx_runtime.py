@@ -24,11 +24,11 @@ class _Calibration(quantization.CalibrationDataReader):
 
 
 def routes(subject: Subject) -> dict[str, Route]:
-    quantised = {name: subject.folder / f"{name}.onnx" for name in _QUANTISED}
+    plain, quantised = subject.onnx_file, {name: subject.folder / f"{name}.onnx" for name in _QUANTISED}
     logging.disable(logging.WARNING)
     for name, path in quantised.items():
         quantization.quantize_static(
-            subject.onnx_file,
+            plain,
             path,
             _Calibration(subject),
             op_types_to_quantize=_QUANTISED[name],
@@ -37,7 +37,7 @@ def routes(subject: Subject) -> dict[str, Route]:
         )
     logging.disable(logging.NOTSET)
     return {
-        "ONNX Runtime fp32": partial(_settings, {"plain": subject.onnx_file}),
+        "ONNX Runtime fp32": partial(_settings, {"plain": plain}),
         "ONNX Runtime int8": partial(_settings, quantised),
     }
 
@@ -45,5 +45,5 @@ def routes(subject: Subject) -> dict[str, Route]:
 def _settings(models: dict[str, Path], threads: int, batch: int) -> Iterator[Setting]:
     for name, path in models.items():
         backend = OnnxRuntimeBackend(path.read_bytes(), threads)
-        for size in run_sizes(batch):
+        for size in run_sizes(batch, threads):
             yield Setting(backend.runtime, name, size, backend.run)

@@ -1,5 +1,6 @@
 """ONNX Runtime on the CPU."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from polyad_runtime.errors import BundleError
 from polyad_runtime.machine import describe_processor
 
 _LOG_ERRORS_ONLY = 3
+_PICTURES_PER_THREAD = 8  # more outgrow the cache, and a batch's memory would grow with its size
 
 onnxruntime.disable_telemetry_events()  # for an app that loaded the library before Polyad
 
@@ -30,15 +32,23 @@ def open_session(
 
 class OnnxRuntimeBackend:
     runtime = f"ONNX Runtime {onnxruntime.__version__}"
-    pictures_per_run = 8  # more outgrow the cache, and a batch's memory would grow with its size
 
     def __init__(self, model: bytes, threads: int) -> None:
         self.session = open_session(model, threads)
         self.provider: str = self.session.get_providers()[0]
         self.device = describe_processor()
+        self.pictures_per_run, self._threads = _PICTURES_PER_THREAD * threads, threads
+        if threads > 1:
+            # The layers are too small to share well, so in a batch each thread draws pictures of its own.
+            self._alone, self._helpers = open_session(model, 1), ThreadPoolExecutor(threads - 1)
 
     def run(self, tokens: NDArray[np.int32], noise: NDArray[np.float32]) -> NDArray[np.float32]:
-        return self.session.run([PIXELS], {TOKENS: tokens, NOISE: noise})[0]
+        if not 1 < self._threads <= len(tokens):
+            return self.session.run([PIXELS], {TOKENS: tokens, NOISE: noise})[0]
+        parts = zip(np.array_split(tokens, self._threads), np.array_split(noise, self._threads), strict=True)
+        own, *others = ({TOKENS: some_tokens, NOISE: some_noise} for some_tokens, some_noise in parts)
+        pending = [self._helpers.submit(self._alone.run, [PIXELS], inputs) for inputs in others]
+        return np.concatenate([self._alone.run([PIXELS], own)[0], *(result.result()[0] for result in pending)])
 
 
 def open_bundle(bundle: Bundle, threads: int) -> OnnxRuntimeBackend:

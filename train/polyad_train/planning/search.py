@@ -37,7 +37,7 @@ class Planner:
         choices = self._search(lambda name: _candidates(self._teacher.plan()[name].channels, forms))
         most = teacher / choices[0].microseconds
         # Most of a small teacher's time is the call itself, and the smallest student would not be worth having.
-        speedup = speedup or min(DEFAULT_SPEEDUP, (1 + most) / 2, most * (1 - _RESOLUTION))
+        speedup = speedup or min(DEFAULT_SPEEDUP, 0.4 + 0.6 * most, most * (1 - _RESOLUTION))
         fast_enough = [choice for choice in choices if choice.microseconds * speedup <= teacher]
         if not fast_enough:
             raise PolyadError(

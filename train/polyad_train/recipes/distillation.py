@@ -65,6 +65,7 @@ class Distillation(Phase):
         self._critic = (
             Critic(backbone, batches, student.sentence_size, hardware) if isinstance(batches, Batches) else None
         )
+        self._may_mirror = isinstance(batches, Batches) and batches.may_mirror  # as the real images are
         if self._critic:
             self.parts |= self._critic.parts
 
@@ -80,7 +81,7 @@ class Distillation(Phase):
         if fraction >= _FEATURES_FROM:
             with self._hardware.autocast():
                 # Pixels alone would blur the texture.
-                drawn, wanted = jitter(torch.cat([drawn, wanted], dim=1), may_mirror=False).chunk(2, dim=1)
+                drawn, wanted = jitter(torch.cat([drawn, wanted], dim=1), self._may_mirror).chunk(2, dim=1)
                 stages = self._backbone(drawn)
                 losses["features"] = feature_distance(stages, self._backbone(wanted))
             loss = loss + _FEATURE_WEIGHT * losses["features"]
