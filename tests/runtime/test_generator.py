@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from polyad_runtime import Generator, IgnoredWordsWarning, PromptError
+from polyad_runtime.fidelity import psnr
 from tests.support import COLOURS, main_colour
 
 
@@ -73,3 +74,10 @@ import polyad_runtime.quality.describe
 print(sorted({{"torch", "onnx", "onnxruntime"}} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "['onnxruntime']"
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 4, 25])
+def test_threads_that_share_a_batch_draw_the_same_pictures(bundle, count):
+    prompts = [f"a {('red', 'green', 'blue')[number % 3]} disc" for number in range(count)]
+    alone, shared = (Generator.load(bundle, threads).generate_batch(prompts) for threads in (1, 3))
+    assert psnr(shared, alone).min() > 50

@@ -17,7 +17,7 @@ from polyad_train.fit import fit
 from polyad_train.hardware import Hardware
 from polyad_train.models.cp import CPConfig
 from polyad_train.recipes.distillation import SpeedTarget
-from polyad_train.run import Run
+from polyad_train.run import Run, read_tensors
 from tests.support import COLOURS, TINY_BACKBONE, command, main_colour, modelled_latencies, tiny_settings
 
 CPU = Hardware("cpu", "fp32")
@@ -90,6 +90,14 @@ def test_real_images_train_a_discriminator_and_change_the_student(teacher, discs
     assert not torch.equal(own, inverted)
     with pytest.raises(PolyadError, match="does not know the words"):
         distil(teacher, CPConfig(), 1, backbone_file, data=dataclasses.replace(discs, captions=[["xyzzy"]] * 24))
+
+
+def test_the_discriminator_starts_as_the_teachers(discs, backbone_file):
+    source = Run(Path("dense"))
+    fit(source, tiny_settings(steps=2, form=None, reconstruction=0), discs, CPU, backbone_file)
+    student = distil(source, CPConfig(), 1, backbone_file, data=discs)
+    theirs, ours = (read_tensors(run.resume_path)[0] for run in (source, student))
+    assert torch.equal(theirs["discriminator/direction.weight"], ours["discriminator/direction.weight"])
 
 
 def test_refusals(teacher, trained_run, discs, backbone_file):

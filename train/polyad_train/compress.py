@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from polyad_runtime.errors import PolyadError
 from polyad_runtime.files import sha256
 from polyad_runtime.layers import LayerLatencies
-from polyad_train.backbone import DEFAULT_BACKBONE, Backbone
+from polyad_train.backbone import DEFAULT_BACKBONE, Backbone, fitted_backbone
 from polyad_train.budget import Budget
+from polyad_train.checkpoint import load_checkpoint
 from polyad_train.config import DataSummary, Settings
 from polyad_train.data import CaptionedImages
 from polyad_train.data.batches import Batches, CaptionBatches
@@ -19,6 +20,7 @@ from polyad_train.loop import Loop
 from polyad_train.models.cp import CPConfig, LayerPlan
 from polyad_train.planning import plan_student
 from polyad_train.recipes.distillation import Distillation, DistillationConfig, SpeedTarget
+from polyad_train.recipes.fast import FastConfig
 from polyad_train.run import Run, RunConfig, TrainingSummary
 
 
@@ -72,9 +74,22 @@ def compress(
         torch.manual_seed(seed)
         student = hardware.place(settings.model.build(tokenizer.vocabulary))
         student.text_encoder.load_state_dict(teacher.text_encoder.state_dict())
-        features = hardware.place(Backbone(backbone, backbone_file))
+        if isinstance(batches, Batches):
+            features = fitted_backbone(backbone, backbone_file, batches, hardware)
+        else:
+            features = hardware.place(Backbone(backbone, backbone_file))
+            features.fit_scales(teacher(batches.random_tokens(128), teacher.random_noise(128)))
         phase = Distillation(recipe, student, teacher, features, batches, hardware)
+        if data and _has_discriminator(source, backbone):
+            load_checkpoint(source.resume_path, {"discriminator": phase.parts["discriminator"]})
+            say("The discriminator starts as the teacher's.")
         return Loop(run, settings, student, [phase], batches, hardware).train(say)
+
+
+def _has_discriminator(run: Run, backbone: str) -> bool:
+    recipe = run.read_config().settings.recipe
+    projected = isinstance(recipe, FastConfig) and recipe.reconstruction != 1 and recipe.backbone == backbone
+    return projected and run.resume_path.exists()
 
 
 def _layers_so_far(run: Run) -> dict[str, LayerPlan] | None:

@@ -91,6 +91,11 @@ class Optimiser:
             rule.zero_grad()
         self._scaler.update()
 
+    def set_momentum(self, momentum: float) -> None:
+        for rule in self._rules.values():
+            (group,) = rule.param_groups
+            group |= {"betas": (momentum, group["betas"][1])} if "betas" in group else {"momentum": momentum}
+
     def state_dict(self) -> dict[str, Tensor]:
         return {
             f"{name}.{index}.{key}": value

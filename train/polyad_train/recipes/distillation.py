@@ -19,9 +19,9 @@ from polyad_train.optimiser import Optimiser
 from polyad_train.recipes.base import Losses, Phase
 from polyad_train.recipes.critic import Critic
 
-_FEATURES_FROM = 0.6  # of the budget; until then a step without the backbone costs half as much
-_FEATURE_WEIGHT, _FOOLING_WEIGHT = 1.0, 0.05
-_CRITIC_RATE = 3e-3
+_FEATURES_FROM, _CRITIC_FROM = 0.45, 0.7  # of the budget; each makes a step dearer, and needs what came before
+_FEATURE_WEIGHT, _FOOLING_WEIGHT = 1.0, 0.25
+_CRITIC_RATE, _ADVERSARIAL_MOMENTUM = 4e-3, 0.5
 _CUT_SHORT = 0.25  # the share of captions that lose their end, as users' prompts are shorter
 
 
@@ -58,7 +58,6 @@ class Distillation(Phase):
         """If the batches have images, a discriminator also holds the student to those."""
         self._student, self._teacher, self._backbone, self._hardware = student, teacher, backbone, hardware
         self.batch_size, self._rate = config.batch_size, config.rate
-        backbone.fit_scales(teacher(batches.random_tokens(128), teacher.random_noise(128)))
         self._paint = hardware.frozen(teacher.generator)
         self._optimiser = Optimiser(student.generator, (0.9, 0.99), hardware, muon=True)
         self.parts = {"distillation_optimiser": self._optimiser}
@@ -85,7 +84,8 @@ class Distillation(Phase):
                 stages = self._backbone(drawn)
                 losses["features"] = feature_distance(stages, self._backbone(wanted))
             loss = loss + _FEATURE_WEIGHT * losses["features"]
-            if self._critic:
+            if self._critic and fraction >= _CRITIC_FROM:
+                self._optimiser.set_momentum(_ADVERSARIAL_MOMENTUM)
                 losses |= self._critic.judge(batch, [drawn, *stages], sentences, _CRITIC_RATE * pace)
                 loss = loss + _FOOLING_WEIGHT * losses["generator"]
         self._optimiser.minimise(loss, self._rate * pace)
