@@ -49,9 +49,11 @@ def to_onnx(network: nn.Module, probes: Probes) -> onnx.ModelProto:
     model.ir_version = IR_VERSION
     _drop_source_notes(model)
     # Layers go by their weights' names, which say where they are in the torch model.
+    named_after: set[str] = set()  # a recurrence uses one weight many times
     for index, node in enumerate(model.graph.node):
         weight = node.input[1] if node.op_type in LAYER_OPERATORS else ""
-        named = weight.startswith("model.") and weight.endswith(".weight")
+        named = weight.startswith("model.") and weight.endswith(".weight") and weight not in named_after
+        named_after.add(weight)
         node.name = weight.removeprefix("model.").removesuffix(".weight") if named else f"{node.op_type}_{index}"
     return model
 

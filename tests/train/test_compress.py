@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from msgspec.structs import replace
 
 from polyad_export.export import export
 from polyad_runtime import PolyadError
@@ -18,7 +19,7 @@ from polyad_train.hardware import Hardware
 from polyad_train.models.cp import CPConfig
 from polyad_train.recipes.distillation import SpeedTarget
 from polyad_train.run import Run, read_tensors
-from tests.support import COLOURS, TINY_BACKBONE, command, main_colour, modelled_latencies, tiny_settings
+from tests.support import COLOURS, TINY_BACKBONE, command, main_colour, modelled_latencies, tiny_model, tiny_settings
 
 CPU = Hardware("cpu", "fp32")
 
@@ -28,14 +29,15 @@ def teacher(tmp_path_factory, discs):
     folder = tmp_path_factory.mktemp("teacher")
     run = Run(folder / "dense")
     with contextlib.chdir(folder):
-        fit(run, tiny_settings(steps=80, form=None), discs, CPU)
+        # With only 8 channels in its last stage, a student's ReLUs can all die for one colour.
+        fit(run, replace(tiny_settings(steps=80), model=tiny_model(None, width=16)), discs, CPU)
     run.resume_path.unlink()
     return run
 
 
 def test_the_student_draws_what_the_teacher_draws(teacher, backbone_file):
     before = teacher.weights_path.read_bytes()
-    arguments = "--steps", 160, "--rank-ratio", 1, "--form", "exact"
+    arguments = "--steps", 200, "--rank-ratio", 1, "--form", "exact"
     arguments += "--backbone", TINY_BACKBONE, "--backbone-file", backbone_file
     student = Run(
         Path(json.loads(command("edge-train", "compress", teacher.folder, *arguments, "--json").stdout)["run"])

@@ -80,7 +80,7 @@ def compress(
             features = hardware.place(Backbone(backbone, backbone_file))
             features.fit_scales(teacher(batches.random_tokens(128), teacher.random_noise(128)))
         phase = Distillation(recipe, student, teacher, features, batches, hardware)
-        if data and _has_discriminator(source, backbone):
+        if data and not run.resume_path.exists() and _has_discriminator(source, backbone):
             load_checkpoint(source.resume_path, {"discriminator": phase.parts["discriminator"]})
             say("The discriminator starts as the teacher's.")
         return Loop(run, settings, student, [phase], batches, hardware).train(say)

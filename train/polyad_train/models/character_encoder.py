@@ -29,6 +29,7 @@ class Speller(nn.Module):
         self.register_buffer("starts", 1 + lengths.cumsum(0) - lengths, persistent=False)
 
     def forward(self, tokens: Tensor) -> Tensor:
+        tokens = tokens.long()
         lengths = self.lengths[tokens].unsqueeze(1)
         places = torch.arange(CHARACTERS, device=tokens.device).view(1, -1, 1)
         within = places - (lengths.cumsum(2) - lengths)  # n x characters x words

@@ -19,7 +19,8 @@ from polyad_train.optimiser import Optimiser
 from polyad_train.recipes.base import Losses, Phase
 from polyad_train.recipes.critic import Critic
 
-_FEATURES_FROM, _CRITIC_FROM = 0.45, 0.7  # of the budget; each makes a step dearer, and needs what came before
+# Shares of the budget. The backbone and the critic each make a step dearer, and need what came before.
+_FEATURES_FROM, _CRITIC_FROM = 0.45, 0.7
 _FEATURE_WEIGHT, _FOOLING_WEIGHT = 1.0, 0.25
 _CRITIC_RATE, _ADVERSARIAL_MOMENTUM = 4e-3, 0.5
 _CUT_SHORT = 0.25  # the share of captions that lose their end, as users' prompts are shorter
