@@ -75,6 +75,7 @@ def export(
 
 def _reference_files(verifier: Verifier) -> dict[str, bytes]:
     probes, names = verifier.probes, [f"references/{index}.png" for index in range(REFERENCE_PROMPTS)]
-    rows = zip(probes.prompts, probes.seeds, probes.tokens.tolist(), probes.noise.tolist(), names, strict=False)
+    noise = probes.noise.astype(float).round(8).tolist()
+    rows = zip(probes.prompts, probes.seeds, probes.tokens.tolist(), noise, names, strict=False)
     pictures = dict(zip(names, map(encode_png, verifier.references), strict=False))
     return pictures | {REFERENCES: msgspec.json.encode([Reference(*row) for row in rows])}

@@ -117,13 +117,15 @@ class _Rewrite:
             self.nodes.append(node)
 
     def _convolve_in_integers(self, node: NodeProto, grid: Grid) -> None:
-        if node.input[0] not in self.on_grid:
+        if node.input[0] not in self.on_grid and len(self.layers) < len(self.source.layers):
             # ONNX Runtime would quantise a float convolution that feeds a Q by itself, and coarsely. This Max
             # changes no level and keeps it from doing so.
             floor, floored = f"{node.name}.floor", f"{node.name}.floored"
             self.constants[floor] = np.array(grid.bounds[0], np.float32)
             self.nodes.append(helper.make_node("Max", [node.input[0], floor], [floored]))
-            node.input[0] = self._snap(floored, f"{node.name}.input", grid)
+            node.input[0] = floored
+        if node.input[0] not in self.on_grid:
+            node.input[0] = self._snap(node.input[0], f"{node.name}.input", grid)
         levels, scales = self.source.weights[node.name]
         if len(node.input) > 2:
             bias = self.constants[node.input[2]]
@@ -177,11 +179,9 @@ class _Rewrite:
         return scale, zero
 
     def _stored(self, name: str, levels: NDArray, scales: NDArray) -> str:
-        zeros = f"zeros.{levels.dtype}.{len(levels)}"
-        self.constants |= {
-            name: levels,
-            f"{name}.scale": scales.astype(np.float32),
-            zeros: np.zeros(len(levels), levels.dtype),
-        }
-        self.nodes.append(helper.make_node("DequantizeLinear", [name, f"{name}.scale", zeros], [f"{name}.dq"], axis=0))
+        inputs = {name: levels, f"{name}.scale": scales.astype(np.float32)}
+        if levels.dtype == np.int8:  # ONNX Runtime's integer kernels want the weights' zero points spelt out
+            inputs[f"zeros.{len(levels)}"] = np.zeros(len(levels), np.int8)
+        self.constants |= inputs
+        self.nodes.append(helper.make_node("DequantizeLinear", list(inputs), [f"{name}.dq"], axis=0))
         return f"{name}.dq"

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_FEW_CHANNELS, _COLUMNS_FOR_FEW_CHANNELS = 4, 2
+_FEW_CHANNELS, _COLUMNS_FOR_FEW_CHANNELS = 4, 4
 
 
 class SubpixelConv2d(nn.Module):

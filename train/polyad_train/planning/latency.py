@@ -70,8 +70,8 @@ class LatencyModel:
         return self._dense[1](side, channels, inner) + convolutions + 2 * self._move(side, channels)
 
     def to_image(self, inputs: int) -> float:
-        # Two columns at a step: half the positions, each with 2x3 taps and 24 outputs.
-        return self._dense[2](33 / 2**0.5, inputs * 3 // 2, 32) + self._move(32, 16)
+        # Four columns at a step: a quarter of the positions, each with 2x5 taps and 48 outputs.
+        return self._dense[2](17, inputs * 5 // 2, 48) + self._move(32, 16)
 
     def _convolution(self, side: int, inputs: int, outputs: int, plan: LayerPlan) -> float:
         if plan.form == "dense":
