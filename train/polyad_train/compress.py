@@ -13,6 +13,7 @@ from polyad_train.backbone import DEFAULT_BACKBONE, Backbone, fitted_backbone
 from polyad_train.budget import Budget
 from polyad_train.checkpoint import load_checkpoint
 from polyad_train.config import DataSummary, Settings
+from polyad_train.cp_fit import start_from_fit
 from polyad_train.data import CaptionedImages
 from polyad_train.data.batches import Batches, CaptionBatches
 from polyad_train.hardware import Hardware
@@ -74,6 +75,8 @@ def compress(
         torch.manual_seed(seed)
         student = hardware.place(settings.model.build(tokenizer.vocabulary))
         student.text_encoder.load_state_dict(teacher.text_encoder.state_dict())
+        if not target and not run.resume_path.exists():
+            start_from_fit(student.generator, teacher.generator)
         if isinstance(batches, Batches):
             features = fitted_backbone(backbone, backbone_file, batches, hardware)
         else:

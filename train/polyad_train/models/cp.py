@@ -122,6 +122,12 @@ class CPUpsample2d(CPTransposedLayer):
         super().__init__(inputs, outputs, rank, spatial, bias)
 
     def taps(self) -> Tensor:
-        # Upsampling copies each input to a 2x2 block, so each tap is the sum of a 2x2 window.
         weight = self.spatial.get_parameter("1.weight")
-        return functional.conv2d(weight.flip(2, 3), weight.new_ones(1, 1, 2, 2), padding=1)
+        return (weight.flatten(1) @ tied_taps().to(weight).T).view(-1, 1, 4, 4)
+
+
+def tied_taps() -> Tensor:
+    """From the fast form's 3x3 weights to its 4x4 taps: 16 x 9."""
+    # Upsampling copies each input to a 2x2 block, so each tap is the sum of a 2x2 window.
+    weights = torch.eye(9).view(9, 1, 3, 3)
+    return functional.conv2d(weights.flip(2, 3), torch.ones(1, 1, 2, 2), padding=1).flatten(1).T

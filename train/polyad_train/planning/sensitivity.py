@@ -9,11 +9,10 @@ from functools import cache
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from polyad_train.data.batches import CaptionBatches
 from polyad_train.models import TextToImage
-from polyad_train.models.cp import LayerPlan
+from polyad_train.models.cp import LayerPlan, tied_taps
 
 _BATCHES, _BATCH_SIZE = 16, 16
 # Both were fitted to how well ten trial students of the birds model learnt.
@@ -42,14 +41,14 @@ class Sensitivity:
         kept = self._kept(inputs, outputs, self._upsamples and plan.form == "fast")
         return self._total - kept[-1 if plan.form == "dense" else min(_TERMS_PER_RANK * plan.rank, len(kept)) - 1]
 
-    def _keep(self, inputs: int, outputs: int, tied_taps: bool) -> list[float]:
+    def _keep(self, inputs: int, outputs: int, tied: bool) -> list[float]:
         """For each rank, the strongest components' energy."""
-        return self._components(outputs, tied_taps)[:inputs].flatten().sort(descending=True)[0].cumsum(0).tolist()
+        return self._components(outputs, tied)[:inputs].flatten().sort(descending=True)[0].cumsum(0).tolist()
 
-    def _find_components(self, outputs: int, tied_taps: bool) -> Tensor:
+    def _find_components(self, outputs: int, tied: bool) -> Tensor:
         """Each input direction's outputs x taps matrix has an SVD, and each term of that is a CP component."""
         kernel = self._kernel[:outputs].transpose(0, 1)
-        return torch.linalg.svdvals(kernel @ _tied_taps() if tied_taps else kernel).square()
+        return torch.linalg.svdvals(kernel @ torch.linalg.qr(tied_taps())[0] if tied else kernel).square()
 
 
 def measure_sensitivities(teacher: TextToImage, batches: CaptionBatches) -> dict[str, Sensitivity]:
@@ -93,10 +92,3 @@ def _strongest_first(kernel: Tensor) -> Tensor:
     """With its first axis turned to its singular vectors."""
     rows = kernel.flatten(1)
     return torch.tensordot(torch.linalg.eigh(rows @ rows.T)[1].flip(1).T, kernel, dims=1)
-
-
-@cache
-def _tied_taps() -> Tensor:
-    """An orthonormal basis of the 4x4 spatial factors that the fast form can make: 16 x 9."""
-    windows = functional.conv2d(torch.eye(9).view(9, 1, 3, 3), torch.ones(1, 1, 2, 2), padding=1)
-    return torch.linalg.qr(windows.flatten(1).T)[0]
