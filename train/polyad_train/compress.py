@@ -19,6 +19,7 @@ from polyad_train.data.batches import Batches, CaptionBatches
 from polyad_train.hardware import Hardware
 from polyad_train.loop import Loop
 from polyad_train.models.cp import CPConfig, LayerPlan
+from polyad_train.models.projected import make_image_embedder
 from polyad_train.planning import plan_student
 from polyad_train.recipes.distillation import Distillation, DistillationConfig, SpeedTarget
 from polyad_train.recipes.fast import FastConfig
@@ -82,10 +83,14 @@ def compress(
         else:
             features = hardware.place(Backbone(backbone, backbone_file))
             features.fit_scales(teacher(batches.random_tokens(128), teacher.random_noise(128)))
-        phase = Distillation(recipe, student, teacher, features, batches, hardware)
-        if data and not run.resume_path.exists() and _has_discriminator(source, backbone):
-            load_checkpoint(source.resume_path, {"discriminator": phase.parts["discriminator"]})
-            say("The discriminator starts as the teacher's.")
+        embedder = None
+        if data and _has_discriminator(source, backbone):
+            say("Using the teacher's discriminator and joint embedding.")
+            embedder = hardware.place(make_image_embedder(2 * sum(features.channels), student.sentence_size))
+            embedder.eval().requires_grad_(False)
+        phase = Distillation(recipe, student, teacher, features, batches, hardware, embedder)
+        if embedder:  # a resumed run's own discriminator then replaces this one
+            load_checkpoint(source.resume_path, {"discriminator": phase.parts["discriminator"], "embedder": embedder})
         return Loop(run, settings, student, [phase], batches, hardware).train(say)
 
 

@@ -5,23 +5,24 @@ from typing import Annotated
 import msgspec
 import torch
 from msgspec import Meta
-from torch import Tensor
+from torch import Tensor, nn
 
 from polyad_train.augment import jitter
 from polyad_train.backbone import DEFAULT_BACKBONE, Backbone
 from polyad_train.budget import Claim, warm_hold_decay
 from polyad_train.data.batches import Batch, Batches, CaptionBatches
 from polyad_train.hardware import Hardware
-from polyad_train.losses import feature_distance, with_midpoints
+from polyad_train.losses import feature_distance, joint_embedding_loss, with_midpoints
 from polyad_train.models import TextToImage
 from polyad_train.models.cp import Form
+from polyad_train.models.projected import pool_stages
 from polyad_train.optimiser import Optimiser
 from polyad_train.recipes.base import Losses, Phase
 from polyad_train.recipes.critic import Critic
 
 # Shares of the budget. The backbone and the critic each make a step dearer, and need what came before.
 _FEATURES_FROM, _CRITIC_FROM = 0.45, 0.7
-_FEATURE_WEIGHT, _FOOLING_WEIGHT = 1.0, 0.25
+_FEATURE_WEIGHT, _FOOLING_WEIGHT, _MATCHING_WEIGHT = 1.0, 0.25, 0.04
 _CRITIC_RATE, _ADVERSARIAL_MOMENTUM = 4e-3, 0.5
 _CUT_SHORT = 0.25  # the share of captions that lose their end, as users' prompts are shorter
 
@@ -55,10 +56,11 @@ class Distillation(Phase):
         backbone: Backbone,
         batches: CaptionBatches,
         hardware: Hardware,
+        embedder: nn.Module | None = None,
     ) -> None:
-        """If the batches have images, a discriminator also holds the student to those."""
+        """If the batches have images, a discriminator holds the student to them, and `embedder` to its words."""
         self._student, self._teacher, self._backbone, self._hardware = student, teacher, backbone, hardware
-        self.batch_size, self._rate = config.batch_size, config.rate
+        self.batch_size, self._rate, self._embedder = config.batch_size, config.rate, embedder
         self._paint = hardware.frozen(teacher.generator)
         self._optimiser = Optimiser(student.generator, (0.9, 0.99), hardware, muon=True)
         self.parts = {"distillation_optimiser": self._optimiser}
@@ -89,6 +91,9 @@ class Distillation(Phase):
                 self._optimiser.set_momentum(_ADVERSARIAL_MOMENTUM)
                 losses |= self._critic.judge(batch, [drawn, *stages], sentences, _CRITIC_RATE * pace)
                 loss = loss + _FOOLING_WEIGHT * losses["generator"]
+                if self._embedder:
+                    losses["matching"] = joint_embedding_loss(self._embedder(pool_stages(stages).float()), sentences)
+                    loss = loss + _MATCHING_WEIGHT * losses["matching"]
         self._optimiser.minimise(loss, self._rate * pace)
         return losses
 
