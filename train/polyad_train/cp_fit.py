@@ -21,13 +21,13 @@ def start_from_fit(student: nn.Module, teacher: nn.Module) -> None:
 
 
 @torch.no_grad()
-def fit_layer(layer: CPLayer, kernel: Tensor, ridge: float = _RIDGE) -> None:
+def fit_layer(layer: CPLayer, kernel: Tensor) -> None:
     """`kernel` is outputs x inputs x height x width."""
     kernel, scale = kernel.flatten(2).cpu(), kernel.std().item()
     # From the depthwise weights to the taps. The fit is in an orthonormal basis of what they can make.
     basis, mixing = torch.linalg.qr(tied_taps() if isinstance(layer, CPUpsample2d) else torch.eye(kernel.shape[2]))
     target, rank = (kernel @ basis / scale).numpy(), layer.reduce.out_channels
-    _, fitted = parafac(target, rank, n_iter_max=_SWEEPS, init="random", l2_reg=ridge, random_state=0)
+    _, fitted = parafac(target, rank, n_iter_max=_SWEEPS, init="random", l2_reg=_RIDGE, random_state=0)
     factors = [torch.from_numpy(factor).float() for factor in fitted]
     # The three factors of each component get one length, so that all learn at one pace.
     lengths = torch.stack([factor.norm(dim=0) for factor in factors]).clamp_min(1e-6)

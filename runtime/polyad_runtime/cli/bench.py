@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from polyad_runtime.cli.common import JsonFlag, ThreadsOption, make_app, report, run_app
+from polyad_runtime.cli.common import JsonFlag, ThreadsOption, make_app, report, require_suffix, run_app
 from polyad_runtime.errors import PolyadError
 from polyad_runtime.files import to_json, write_atomically
 from polyad_runtime.generator import Generator
@@ -42,8 +42,7 @@ def layers(
     """Time int8 layers of many sizes, so that compression can plan for this device."""
     from polyad_runtime.layer_timing import measure_layers
 
-    if out.suffix.lower() != ".json":
-        raise PolyadError(f"The latencies are saved as JSON, so --out must end in .json, unlike {out}.")
+    require_suffix(out, "The latencies are saved as JSON", ".json")
     out.parent.mkdir(parents=True, exist_ok=True)
     measured = measure_layers()
     write_atomically(out, to_json(measured))
@@ -102,8 +101,7 @@ def write_report(
     from polyad_runtime.report.page import render_page
     from polyad_runtime.report.results import read_results
 
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise PolyadError(f"The report is a web page, so --out must end in .html, unlike {out}.")
+    require_suffix(out, "The report is a web page", ".html", ".htm")
     results = [result for path in inputs if not path.is_dir() for result in read_results(path)]
     page = render_page(results, [path for path in inputs if path.is_dir()], prompts)
     out.parent.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,7 @@
 """What every command shares: data on stdout, remarks on stderr, and errors without a traceback."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -20,6 +21,11 @@ def make_app(summary: str) -> typer.Typer:
 
 def say(remark: str) -> None:
     print(remark, file=sys.stderr, flush=True)
+
+
+def require_suffix(out: Path, reason: str, *suffixes: str) -> None:
+    if out.suffix.lower() not in suffixes:
+        raise PolyadError(f"{reason}, so --out must end in {suffixes[0]}, unlike {out}.")
 
 
 def report(result: object, text: str, as_json: bool) -> None:

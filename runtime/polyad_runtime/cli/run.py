@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from polyad_runtime import Generator, IgnoredWordsWarning, PolyadError
 from polyad_runtime.check import check as check_generator
-from polyad_runtime.cli.common import JsonFlag, ThreadsOption, make_app, report, run_app, say
+from polyad_runtime.cli.common import JsonFlag, ThreadsOption, make_app, report, require_suffix, run_app, say
 from polyad_runtime.files import write_atomically
 from polyad_runtime.pictures import encode_png, make_grid
 
@@ -33,8 +33,8 @@ def generate(
     """Draw a picture, or a grid of them, into a PNG file."""
     if count * len(prompts) > MAX_PICTURES:
         raise PolyadError(f"A grid holds up to {MAX_PICTURES:,} pictures. Lower --count.")
-    if out and out.suffix.lower() != ".png":
-        raise PolyadError(f"Pictures are saved as PNG, so --out must end in .png, unlike {out}.")
+    if out:
+        require_suffix(out, "Pictures are saved as PNG", ".png")
     generator = Generator.load(bundle, threads)
     read = [generator.tokenize(prompt) for prompt in prompts]
     for remark in filter(None, (tokenized.describe_ignored() for tokenized in read)):

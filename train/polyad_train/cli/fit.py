@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from typer import Option
 
-from polyad_runtime.cli.common import JsonFlag, report, say
+from polyad_runtime.cli.common import JsonFlag, report, require_suffix, say
 from polyad_runtime.errors import PolyadError
 from polyad_runtime.files import write_atomically
 from polyad_train.budget import Budget
@@ -95,8 +95,7 @@ def lr_find(
     as_json: JsonFlag = False,
 ) -> None:
     """Train with the paper recipe at a rising learning rate, and plot the losses."""
-    if out.suffix.lower() != ".png":
-        raise PolyadError(f"The plot is saved as PNG, so --out must end in .png, unlike {out}.")
+    require_suffix(out, "The plot is saved as PNG", ".png")
     shape = given(width=width, size=size, rank_ratio=rank_ratio, form=form)
     method = given(rate=highest_rate, pretraining=pretraining, batch_size=batch_size, backbone=backbone)
     settings = _settings(model, cp, shape, "paper", method | {"schedule": "range-test"}, Budget(steps, "steps"), seed)
