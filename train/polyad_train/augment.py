@@ -1,7 +1,37 @@
-"""Differentiable jitter, for real and generated pictures alike. Hue stays: captions name colours."""
+"""Differentiable views and jitter, for real and generated pictures alike. Hue stays: captions name colours."""
 
 import torch
 from torch import Tensor
+from torch.nn import functional
+
+VIEW_SIDE = 64
+_PICTURES_PER_CLOSE_UP = 3
+
+
+def shrink(images: Tensor, side: int = VIEW_SIDE) -> Tensor:
+    return functional.avg_pool2d(images, images.shape[2] // side) if images.shape[2] > side else images
+
+
+def zooms(size: int) -> list[int]:
+    """The sizes at which a picture shows more than a view of the whole does."""
+    return [side for side in (2 * VIEW_SIDE, 4 * VIEW_SIDE) if side <= size]
+
+
+def close_ups_per_zoom(pictures: int) -> int:
+    return -(-pictures // _PICTURES_PER_CLOSE_UP)
+
+
+def wholes_and_close_ups(images: Tensor) -> Tensor:
+    """Views of 64 px, far cheaper than large pictures: each whole, then a random part of a few at each zoom."""
+    views = [shrink(images)]
+    for side in zooms(images.shape[2]):
+        chosen = shrink(images[: close_ups_per_zoom(len(images))], side)
+        corners = torch.randint(side - VIEW_SIDE + 1, (len(chosen), 2)).tolist()
+        views += [
+            image[:, :, top : top + VIEW_SIDE, left : left + VIEW_SIDE]
+            for image, (top, left) in zip(chosen.split(1), corners, strict=True)
+        ]
+    return torch.cat(views) if len(views) > 1 else images
 
 
 def jitter(images: Tensor, may_mirror: bool) -> Tensor:

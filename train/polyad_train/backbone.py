@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.fx.experimental.optimization import fuse
 
 from polyad_runtime.errors import PolyadError
+from polyad_train.augment import shrink
 from polyad_train.data.batches import Batches
 from polyad_train.hardware import Hardware
 
@@ -37,7 +38,7 @@ def standardise_input(network: nn.Module) -> nn.Module:
 
 
 class Backbone(nn.Module):
-    """Images in [-1, 1] to the feature maps at 1/4, 1/8 and 1/16 of their size."""
+    """Images in [-1, 1], shrunk to 64 px, to the feature maps at 16, 8 and 4 px."""
 
     def __init__(self, name: str, weights: Path | None = None) -> None:
         super().__init__()
@@ -51,16 +52,19 @@ class Backbone(nn.Module):
         self.output_scales = nn.ModuleList(nn.Identity() for _ in STAGES)
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        stages = self.network(self.input_scale(images))
+        stages = self._stages(images)
         return [scale(stage) for scale, stage in zip(self.output_scales, stages, strict=True)]
 
     @torch.no_grad()
     def fit_scales(self, images: Tensor) -> None:
         """Bring the features of images like these to about unit variance."""
-        for index, stage in enumerate(self.network(self.input_scale(images))):
+        for index, stage in enumerate(self._stages(images)):
             deviation, mean = torch.std_mean(stage, dim=(0, 2, 3), keepdim=True)
             # The floor keeps a nearly silent channel from being amplified.
             self.output_scales[index] = Standardise(mean, deviation + 0.25 * deviation.mean() + 1e-6)
+
+    def _stages(self, images: Tensor) -> list[Tensor]:
+        return self.network(self.input_scale(shrink(images)))
 
 
 def fitted_backbone(name: str, weights: Path | None, batches: Batches, hardware: Hardware) -> Backbone:

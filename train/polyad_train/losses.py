@@ -6,7 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from polyad_runtime.tokenizer import PAD
+
 _TEMPERATURE = 0.1
+_IGNORED = -100
 
 
 def matching_aware_hinge(real: Tensor, mismatched: Tensor, fake: Tensor) -> Tensor:
@@ -44,3 +47,12 @@ def reconstruction_loss(images: Tensor, targets: Tensor) -> Tensor:
 def feature_distance(stages: Sequence[Tensor], targets: Sequence[Tensor]) -> Tensor:
     distances = [functional.l1_loss(stage, target) for stage, target in zip(stages, targets, strict=True)]
     return torch.stack(distances).mean()
+
+
+def caption_surprise(logits: Tensor, tokens: Tensor) -> Tensor:
+    """TIME's Eqs. 1 and 5 for each caption: minus the log-probability of its words and of its end."""
+    targets = functional.pad(tokens, (0, 1), value=_IGNORED)  # a caption that fills its tokens may have been cut
+    past_the_end = functional.pad(tokens == PAD, (1, 0))
+    targets = targets.masked_fill(past_the_end, _IGNORED).flatten()
+    each = functional.cross_entropy(logits.flatten(0, 1), targets, ignore_index=_IGNORED, reduction="none")
+    return each.view(len(tokens), -1).sum(1)

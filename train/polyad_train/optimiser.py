@@ -1,17 +1,19 @@
 """Adam, with Muon for a network's hidden matrices where a recipe asks for it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from polyad_train.hardware import Hardware
+from polyad_train.models.equalised import HE_GAIN, rate_scales
 
 _NEWTON_SCHULZ = 3.4445, -4.775, 2.0315
 _NEWTON_SCHULZ_STEPS = 4
 _NARROWEST_MATRIX = 8
 _MOST_ROWS = 256  # the cost grows with their square, so a larger matrix goes in blocks
+_MUON_GAIN = 32.0  # an equalised layer with 1,024 inputs learns as fast as a plain one
 _WEIGHT_DECAY = 0.05  # every Muon step has the same length, so without decay the weights would grow for ever
 
 
@@ -37,14 +39,13 @@ class Muon(torch.optim.Optimizer):
     torch's own takes no convolution kernel, and always computes in bf16, which most processors only emulate.
     """
 
-    def __init__(self, parameters: Iterable[nn.Parameter], momentum: float, arithmetic: torch.dtype) -> None:
-        super().__init__(parameters, {"lr": 0.0, "momentum": momentum})
+    def __init__(self, groups: list[dict[str, Any]], momentum: float, arithmetic: torch.dtype) -> None:
+        super().__init__(groups, {"lr": 0.0, "momentum": momentum})
         self._arithmetic = arithmetic
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        (group,) = self.param_groups
-        for weight in group["params"]:
+        for group, weight in [(group, weight) for group in self.param_groups for weight in group["params"]]:
             if not (state := self.state[weight]):
                 state["momentum"] = torch.zeros_like(weight)
             momentum = state["momentum"].lerp_(weight.grad, 1 - group["momentum"])
@@ -53,7 +54,7 @@ class Muon(torch.optim.Optimizer):
             update = orthogonalise(direction.flatten(1).to(self._arithmetic))
             # Scaled to the size of a typical Adam update, so that both share one learning rate.
             length = group["lr"] * 0.2 * max(update.shape) ** 0.5
-            weight.mul_(1 - group["lr"] * _WEIGHT_DECAY)
+            weight.mul_(1 - group["lr"] / group["scale"] * _WEIGHT_DECAY)
             weight.movedim(1, -1).sub_(update.reshape(direction.shape), alpha=length)
 
 
@@ -69,6 +70,13 @@ def hidden_matrices(network: nn.Module) -> list[nn.Parameter]:
     ]
 
 
+def _grouped(weights: list[nn.Parameter], scales: dict[Tensor, float]) -> list[dict[str, Any]]:
+    groups: dict[float, list[nn.Parameter]] = {}
+    for weight in weights:
+        groups.setdefault(scales.get(weight, 1.0), []).append(weight)
+    return [{"params": own, "scale": scale} for scale, own in groups.items()]
+
+
 class Optimiser:
     """Trains one network, with the loss scaling that fp16 needs."""
 
@@ -76,24 +84,26 @@ class Optimiser:
         self._parameters = list(network.parameters())
         matrices = hidden_matrices(network) if muon else []
         others = [weight for weight in self._parameters if all(weight is not matrix for matrix in matrices)]
-        self._rules: dict[str, torch.optim.Optimizer] = {"adam": torch.optim.Adam(others, betas=betas, fused=True)}
+        scales = rate_scales(network, _MUON_GAIN if muon else HE_GAIN)
+        adam = torch.optim.Adam(_grouped(others, scales), betas=betas, fused=True)
+        self._rules: dict[str, torch.optim.Optimizer] = {"adam": adam}
         if matrices:
             arithmetic = torch.bfloat16 if hardware.precision == "bf16" else torch.float32
-            self._rules["muon"] = Muon(matrices, betas[0], arithmetic)
+            self._rules["muon"] = Muon(_grouped(matrices, scales), betas[0], arithmetic)
         self._scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == "fp16")
 
     def minimise(self, loss: Tensor, rate: float) -> None:
         """One step. The gradient reaches this optimiser's network and no other."""
         self._scaler.scale(loss).backward(inputs=self._parameters)
         for rule in self._rules.values():
-            rule.param_groups[0]["lr"] = rate
+            for group in rule.param_groups:
+                group["lr"] = rate * group["scale"]
             self._scaler.step(rule)
             rule.zero_grad()
         self._scaler.update()
 
     def set_momentum(self, momentum: float) -> None:
-        for rule in self._rules.values():
-            (group,) = rule.param_groups
+        for group in [group for rule in self._rules.values() for group in rule.param_groups]:
             group |= {"betas": (momentum, group["betas"][1])} if "betas" in group else {"momentum": momentum}
 
     def state_dict(self) -> dict[str, Tensor]:
@@ -107,10 +117,11 @@ class Optimiser:
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
         for name, rule in self._rules.items():
             moments: dict[int, dict[str, Tensor]] = {}
+            weights = [weight for group in rule.param_groups for weight in group["params"]]
             for path in (path for path in state if path.startswith(f"{name}.")):
                 _, index, key = path.split(".")
                 # Fused Adam walks raw memory, so a moment must be laid out like its parameter.
-                weight = rule.param_groups[0]["params"][int(index)]
+                weight = weights[int(index)]
                 value = state[path] if key == "step" else torch.empty_like(weight).copy_(state[path])
                 moments.setdefault(int(index), {})[key] = value
             rule.load_state_dict(rule.state_dict() | {"state": moments})

@@ -64,6 +64,7 @@ class Batches(CaptionBatches):
         super().__init__(data.captions, tokenizer, device, seed)
         self.may_mirror = data.may_mirror
         self._pixels = torch.from_numpy(data.images)
+        self.size = data.images.shape[1]
 
     def images(self, indices: Tensor) -> Tensor:
         return from_pixels(self._pixels[indices].to(self.device))

@@ -2,8 +2,9 @@
 
 from polyad_train.models.base import TextToImage
 from polyad_train.models.gan_int_cls import GanIntClsConfig
+from polyad_train.models.time import TimeConfig
 
-ModelConfig = GanIntClsConfig
-FAMILIES: dict[str, type[ModelConfig]] = {"gan-int-cls": GanIntClsConfig}
+ModelConfig = GanIntClsConfig | TimeConfig
+FAMILIES: dict[str, type[ModelConfig]] = {"gan-int-cls": GanIntClsConfig, "time": TimeConfig}
 
 __all__ = ["FAMILIES", "ModelConfig", "TextToImage"]

@@ -1,6 +1,8 @@
 """What the run folder, the loop and the export need of a model family."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +12,7 @@ from polyad_runtime.pictures import Pictures, round_pixels
 from polyad_runtime.tokenizer import Tokenizer
 
 
-class TextToImage(nn.Module):
+class TextToImage(nn.Module, ABC):
     """A text encoder and a generator: tokens and noise in, n x 3 x size x size in [-1, 1] out."""
 
     def __init__(self, text_encoder: nn.Module, generator: nn.Module, sentence_size: int, noise_size: int) -> None:
@@ -22,6 +24,17 @@ class TextToImage(nn.Module):
 
     def forward(self, tokens: Tensor, noise: Tensor) -> Tensor:
         return self.generator(self.text_encoder(tokens), noise)
+
+    @abstractmethod
+    def summarise(self, text: Any) -> Tensor:
+        """From the text encoder's output to one vector for each caption."""
+
+    def with_blends(self, text: Any) -> Any:
+        """The text, followed by any blends of it that the generator should train on too."""
+        return text
+
+    def sentences(self, tokens: Tensor) -> Tensor:
+        return self.summarise(self.text_encoder(tokens))
 
     @property
     def device(self) -> torch.device:

@@ -42,6 +42,10 @@ def choose_rank(inputs: int, outputs: int, ratio: float) -> int:
     return max(1, round(ratio * min(inputs, outputs) / RANK_MULTIPLE)) * RANK_MULTIPLE
 
 
+def plan_layer(cp: CPConfig | None, inputs: int, outputs: int) -> LayerPlan:
+    return LayerPlan(outputs, cp.form, choose_rank(inputs, outputs, cp.rank_ratio)) if cp else LayerPlan(outputs)
+
+
 class CPLayer(nn.Module):
     """The three factors. A subclass chooses the depthwise one in the middle."""
 

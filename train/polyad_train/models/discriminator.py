@@ -5,7 +5,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from polyad_train.models.gan_int_cls import CONDITION_SIZE, normalised
+from polyad_train.models.gan_int_cls import CONDITION_SIZE
+from polyad_train.models.layers import normalised
 
 
 def _leaky() -> nn.Module:

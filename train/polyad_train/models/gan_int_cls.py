@@ -1,6 +1,7 @@
 """The GAN-int-cls generator (Reed et al. 2016), dense or with CP layers."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
@@ -8,9 +9,11 @@ import torch
 from msgspec import Meta
 from torch import Tensor, nn
 
+from polyad_train.losses import with_midpoints
 from polyad_train.models.base import TextToImage
 from polyad_train.models.character_encoder import CharacterEncoder
-from polyad_train.models.cp import CPConfig, CPConv2d, CPConvTranspose2d, CPUpsample2d, LayerPlan, choose_rank
+from polyad_train.models.cp import CPConfig, LayerPlan, plan_layer
+from polyad_train.models.layers import Bottleneck, activation, doubling, normalised, vector_to_4px
 from polyad_train.models.word_encoder import WordEncoder
 
 CONDITION_SIZE = 128
@@ -36,19 +39,13 @@ class GanIntClsConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, t
             if self.text_encoder == "words"
             else CharacterEncoder(vocabulary, self.word_size, self.sentence_size)
         )
-        return TextToImage(encoder, Generator(self), self.sentence_size, self.noise_size)
+        return GanIntCls(encoder, Generator(self), self.sentence_size, self.noise_size)
 
     def plan(self) -> dict[str, LayerPlan]:
         """A block's channels are those inside it."""
         if self.layers:
             return self.layers
-
-        def uniform(inputs: int, outputs: int) -> LayerPlan:
-            if self.cp is None:
-                return LayerPlan(outputs)
-            return LayerPlan(outputs, self.cp.form, choose_rank(inputs, outputs, self.cp.rank_ratio))
-
-        width = self.width
+        width, uniform = self.width, partial(plan_layer, self.cp)
         return {
             "to_4px": uniform(CONDITION_SIZE + self.noise_size, 8 * width),
             "block_4px": uniform(2 * width, 2 * width),
@@ -59,52 +56,14 @@ class GanIntClsConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, t
         }
 
 
-def convolution(inputs: int, outputs: int, plan: LayerPlan) -> nn.Module:
-    if plan.form == "dense":
-        return nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
-    return CPConv2d(inputs, outputs, 3, plan.rank, padding=1, bias=False)
+class GanIntCls(TextToImage):
+    """Its text is one sentence vector."""
 
+    def summarise(self, text: Tensor) -> Tensor:
+        return text
 
-def vector_to_4px(inputs: int, plan: LayerPlan) -> nn.Module:
-    # From one pixel every stride gives the same result. These are the ones that export to the fastest kernels.
-    if plan.form == "dense":
-        return nn.ConvTranspose2d(inputs, plan.channels, 4, stride=4, bias=False)
-    return CPConvTranspose2d(inputs, plan.channels, 4, plan.rank, stride=1, bias=False)
-
-
-def doubling(inputs: int, plan: LayerPlan) -> nn.Module:
-    if plan.form == "dense":
-        return nn.ConvTranspose2d(inputs, plan.channels, 4, stride=2, padding=1, bias=False)
-    if plan.form == "exact":
-        return CPConvTranspose2d(inputs, plan.channels, 4, plan.rank, stride=2, padding=1, bias=False)
-    return CPUpsample2d(inputs, plan.channels, plan.rank, bias=False)
-
-
-def normalised(layer: nn.Module, channels: int) -> nn.Sequential:
-    return nn.Sequential(layer, nn.BatchNorm2d(channels))
-
-
-def activation() -> nn.Module:
-    # With a plain ReLU, rare inputs drive activations to many times their usual peak, which ruins int8.
-    return nn.ReLU6()
-
-
-class Bottleneck(nn.Module):
-    """A residual block: 1x1 to fewer channels, 3x3, and 3x3 back."""
-
-    def __init__(self, channels: int, plan: LayerPlan) -> None:
-        super().__init__()
-        inner = plan.channels
-        self.branch = nn.Sequential(
-            normalised(nn.Conv2d(channels, inner, 1, bias=False), inner),
-            activation(),
-            normalised(convolution(inner, inner, plan), inner),
-            activation(),
-            normalised(convolution(inner, channels, plan), channels),
-        )
-
-    def forward(self, features: Tensor) -> Tensor:
-        return features + self.branch(features)
+    def with_blends(self, text: Tensor) -> Tensor:
+        return with_midpoints(text)
 
 
 class Generator(nn.Module):

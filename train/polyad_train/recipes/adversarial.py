@@ -1,4 +1,4 @@
-"""The fast recipe's adversarial phase: GAN-int-cls against a projected discriminator."""
+"""The fast recipe's adversarial phase: a generator against a projected discriminator."""
 
 import torch
 from torch import nn
@@ -8,7 +8,7 @@ from polyad_train.backbone import Backbone
 from polyad_train.budget import Claim, warm_hold_decay
 from polyad_train.data.batches import Batch, Batches
 from polyad_train.hardware import Hardware
-from polyad_train.losses import joint_embedding_loss, with_midpoints
+from polyad_train.losses import joint_embedding_loss
 from polyad_train.models import TextToImage
 from polyad_train.models.projected import pool_stages
 from polyad_train.optimiser import Optimiser
@@ -49,15 +49,17 @@ class ProjectedAdversarial(Phase):
         """The discriminator's step and then the generator's, on one pass through generator and backbone."""
         model, pace = self._model, warm_hold_decay(fraction, hold_until=0.7, warm_until=0.005)
         with torch.no_grad():
-            sentences = with_midpoints(model.text_encoder(batch.tokens))
+            text = model.with_blends(model.text_encoder(batch.tokens))
+            sentences = model.summarise(text)
         noise = model.random_noise(len(sentences))
         with self._hardware.autocast():
-            drawn = model.generator(sentences, noise)
+            drawn = model.generator(text, noise)
         views = self._critic.views(drawn)
         losses = self._critic.judge(batch, views, sentences, self._discriminator_rate * pace)
         with self._hardware.autocast():
             # The joint embedding already knows what the words look like, long before the discriminator does.
-            matching = joint_embedding_loss(self._embedder.eval()(pool_stages(views[1:])), sentences)
+            wholes = pool_stages(views[1:])[: len(sentences)]
+            matching = joint_embedding_loss(self._embedder.eval()(wholes), sentences)
         code = self._layout(drawn, sentences)
         layout = functional.mse_loss(code, noise[:, : code.shape[1]])
         loss = losses["generator"] + _MATCHING_WEIGHT * matching + _LAYOUT_WEIGHT * layout

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from polyad_train.augment import jitter
+from polyad_train.augment import close_ups_per_zoom, jitter, wholes_and_close_ups, zooms
 from polyad_train.backbone import Backbone
 from polyad_train.data.batches import Batch, Batches
 from polyad_train.hardware import Hardware
@@ -16,29 +16,37 @@ from polyad_train.recipes.base import Losses, Parts
 class Critic:
     def __init__(self, backbone: Backbone, batches: Batches, sentence_size: int, hardware: Hardware) -> None:
         self._backbone, self._batches, self._hardware = backbone, batches, hardware
-        self._discriminator = hardware.place(ProjectedDiscriminator(backbone.channels, sentence_size))
+        self._zooms = len(zooms(batches.size))
+        self._discriminator = hardware.place(ProjectedDiscriminator(backbone.channels, sentence_size + self._zooms))
         self._optimiser = Optimiser(self._discriminator, (0.0, 0.99), hardware, muon=True)
         self.parts: Parts = {"discriminator": self._discriminator, "discriminator_optimiser": self._optimiser}
 
     def views(self, images: Tensor) -> list[Tensor]:
-        """The jittered pixels and the backbone's stages."""
+        """The jittered pixels and the backbone's stages. The whole pictures come first, then any close-ups."""
         with self._hardware.autocast():
-            images = jitter(images, self._batches.may_mirror)
+            images = jitter(wholes_and_close_ups(images), self._batches.may_mirror)
             return [images, *self._backbone(images)]
 
     def judge(self, batch: Batch, fake_views: list[Tensor], sentences: Tensor, rate: float) -> Losses:
         """Learn for one step, then score the generator. The first sentences are the batch's own."""
-        judge, count = self._discriminator, len(batch.indices)
-        real_views, own = self.views(self._batches.images(batch.indices)), sentences[:count]
+        judge, wholes = self._discriminator, len(batch.indices)
+        real_views, own = self.views(self._batches.images(batch.indices)), self._conditions(sentences[:wholes])
+        count = len(own)
         with self._hardware.autocast():
             # Midpoints have no real pictures to be compared with, so only the generator learns from them.
             both = [torch.cat([real, fake[:count].detach()]) for real, fake in zip(real_views, fake_views, strict=True)]
             of_real, of_fake = judge.describe(both).split(count)
             loss = matching_aware_hinge(
                 real=judge.score(of_real, own),
-                mismatched=judge.score(of_real, own.roll(1, dims=0)),
+                mismatched=judge.score(of_real[:wholes], own[:wholes].roll(1, dims=0)),
                 fake=judge.score(of_fake, own),
             )
         self._optimiser.minimise(loss, rate)
         with self._hardware.autocast():
-            return {"discriminator": loss, "generator": -judge.score(judge.describe(fake_views), sentences).mean()}
+            scores = judge.score(judge.describe(fake_views), self._conditions(sentences))
+        return {"discriminator": loss, "generator": -scores.mean()}
+
+    def _conditions(self, sentences: Tensor) -> Tensor:
+        """A close-up may miss what the caption names, so it is told its zoom instead, in a vector as long."""
+        codes = torch.eye(self._zooms, device=sentences.device) * sentences.shape[1] ** 0.5
+        return torch.block_diag(sentences, codes.repeat_interleave(close_ups_per_zoom(len(sentences)), dim=0))

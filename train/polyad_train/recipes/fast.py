@@ -13,8 +13,10 @@ from polyad_train.data import CaptionedImages
 from polyad_train.data.batches import Batches
 from polyad_train.hardware import Hardware
 from polyad_train.models import ModelConfig, TextToImage
+from polyad_train.models.time import Time
 from polyad_train.recipes.adversarial import ProjectedAdversarial
 from polyad_train.recipes.base import Phase
+from polyad_train.recipes.captioning import Captioning
 from polyad_train.recipes.joint_embedding import JointEmbedding
 from polyad_train.recipes.reconstruction import Reconstruction
 
@@ -55,10 +57,12 @@ class FastConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_fi
         warm_up: list[Phase] = []
         if share:
             warm_up.append(Reconstruction(model, batches, hardware, share, batch_size, self.reconstruction_rate))
-        if share == 1:
+        if share == 1 and not isinstance(model, Time):
             return warm_up
         backbone = fitted_backbone(self.backbone, backbone_file, batches, hardware)
-        text = JointEmbedding(model, backbone, batches, hardware, _TEXT_RATE)
+        text = (Captioning if isinstance(model, Time) else JointEmbedding)(model, backbone, batches, hardware, _TEXT_RATE)
+        if share == 1:
+            return [text, *warm_up]
         rates = self.generator_rate, self.discriminator_rate
         return [
             text,

@@ -13,22 +13,25 @@ from polyad_train.models.projected import make_image_embedder, pool_stages
 from polyad_train.optimiser import Optimiser
 from polyad_train.recipes.base import Losses, Phase
 
-_BATCH_SIZE = 128
 _MOST_SHARE, _MOST_EPOCHS, _FEWEST_STEPS = 0.08, 25, 300
 
 
 class JointEmbedding(Phase):
     name = "text encoder"
+    largest_batch = 128
 
     def __init__(
         self, model: TextToImage, backbone: Backbone, batches: Batches, hardware: Hardware, rate: float
     ) -> None:
         self._model, self._backbone, self._batches, self._hardware = model, backbone, batches, hardware
-        self.batch_size, self._rate = min(_BATCH_SIZE, len(batches)), rate
+        self.batch_size, self._rate = min(self.largest_batch, len(batches)), rate
         self.claim = Claim(_MOST_SHARE, max(_FEWEST_STEPS, _MOST_EPOCHS * len(batches) // self.batch_size))
         self.embedder = hardware.place(make_image_embedder(2 * sum(backbone.channels), model.sentence_size))
-        self._optimiser = Optimiser(nn.ModuleList([model.text_encoder, self.embedder]), (0.9, 0.99), hardware)
+        self._optimiser = self._make_optimiser()
         self.parts = {"embedder": self.embedder, "text_optimiser": self._optimiser}
+
+    def _make_optimiser(self) -> Optimiser:
+        return Optimiser(nn.ModuleList([self._model.text_encoder, self.embedder]), (0.9, 0.99), self._hardware)
 
     def begin(self) -> None:
         with torch.no_grad(), self._hardware.autocast():
@@ -38,7 +41,7 @@ class JointEmbedding(Phase):
     def step(self, batch: Batch, fraction: float) -> Losses:
         images = self.embedder.train()(self._features[batch.indices])
         with self._hardware.autocast():
-            sentences = self._model.text_encoder(batch.tokens)
+            sentences = self._model.sentences(batch.tokens)
         loss = joint_embedding_loss(images, sentences.float())
         self._optimiser.minimise(loss, self._rate * warm_hold_decay(fraction, hold_until=0.3))
         return {"embedding": loss}

@@ -24,7 +24,7 @@ class LayoutCode:
     def __init__(self, model: TextToImage, batches: Batches) -> None:
         """The model's text encoder must be trained already."""
         chunks = batches.spread(_MOST_IMAGES).split(256)
-        sentences = torch.cat([_with_one(model.text_encoder(batches.first_tokens(chunk))) for chunk in chunks])
+        sentences = torch.cat([_with_one(model.sentences(batches.first_tokens(chunk))) for chunk in chunks])
         thumbnails = torch.cat([_thumbnails(batches.images(chunk)) for chunk in chunks])
         if batches.may_mirror:
             mirrored = [_thumbnails(batches.images(chunk).flip(3)) for chunk in chunks]

@@ -1,10 +1,13 @@
 """The reconstruction phase: draw each caption's own picture."""
 
+import torch
+
 from polyad_train.budget import Claim, warm_hold_decay
 from polyad_train.data.batches import Batch, Batches
 from polyad_train.hardware import Hardware
 from polyad_train.losses import reconstruction_loss
 from polyad_train.models import TextToImage
+from polyad_train.models.time import Time
 from polyad_train.optimiser import Optimiser
 from polyad_train.recipes.base import Losses, Phase
 from polyad_train.recipes.layout import LayoutCode
@@ -19,7 +22,8 @@ class Reconstruction(Phase):
         self._model, self._batches, self._hardware, self._rate = model, batches, hardware, rate
         self.claim, self.batch_size = Claim(share), batch_size
         # As the only phase it trains the text encoder too; otherwise that is trained already, and frozen.
-        self._optimiser = Optimiser(model if share == 1 else model.generator, (0.9, 0.99), hardware, muon=True)
+        self._trains_text = share == 1 and not isinstance(model, Time)
+        self._optimiser = Optimiser(model if self._trains_text else model.generator, (0.9, 0.99), hardware, muon=True)
         self.parts = {"reconstruction_optimiser": self._optimiser}
 
     def begin(self) -> None:
@@ -28,14 +32,15 @@ class Reconstruction(Phase):
 
     def step(self, batch: Batch, fraction: float) -> Losses:
         real, noise = self._batches.images(batch.indices), self._model.random_noise(len(batch.indices))
-        sentences = self._model.text_encoder(batch.tokens)
+        with torch.set_grad_enabled(self._trains_text):
+            text = self._model.text_encoder(batch.tokens)
         if self._layout:
             if self._batches.may_mirror:
                 real[::2] = real[::2].flip(3)
-            code = self._layout(real, sentences.detach())
+            code = self._layout(real, self._model.summarise(text))
             noise[:, : code.shape[1]] = code
         with self._hardware.autocast():
-            drawn = self._model.generator(sentences, noise)
+            drawn = self._model.generator(text, noise)
         loss = reconstruction_loss(drawn, real)
         self._optimiser.minimise(loss, self._rate * warm_hold_decay(fraction, hold_until=0.3))
         return {"pixels": loss}

@@ -1,0 +1,53 @@
+"""The generators' building blocks, each dense or CP as its plan says."""
+
+from torch import Tensor, nn
+
+from polyad_train.models.cp import CPConv2d, CPConvTranspose2d, CPUpsample2d, LayerPlan
+
+
+def convolution(inputs: int, outputs: int, plan: LayerPlan) -> nn.Module:
+    if plan.form == "dense":
+        return nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
+    return CPConv2d(inputs, outputs, 3, plan.rank, padding=1, bias=False)
+
+
+def vector_to_4px(inputs: int, plan: LayerPlan) -> nn.Module:
+    # From one pixel every stride gives the same result. These are the ones that export to the fastest kernels.
+    if plan.form == "dense":
+        return nn.ConvTranspose2d(inputs, plan.channels, 4, stride=4, bias=False)
+    return CPConvTranspose2d(inputs, plan.channels, 4, plan.rank, stride=1, bias=False)
+
+
+def doubling(inputs: int, plan: LayerPlan) -> nn.Module:
+    if plan.form == "dense":
+        return nn.ConvTranspose2d(inputs, plan.channels, 4, stride=2, padding=1, bias=False)
+    if plan.form == "exact":
+        return CPConvTranspose2d(inputs, plan.channels, 4, plan.rank, stride=2, padding=1, bias=False)
+    return CPUpsample2d(inputs, plan.channels, plan.rank, bias=False)
+
+
+def normalised(layer: nn.Module, channels: int) -> nn.Sequential:
+    return nn.Sequential(layer, nn.BatchNorm2d(channels))
+
+
+def activation() -> nn.Module:
+    # With a plain ReLU, rare inputs drive activations to many times their usual peak, which ruins int8.
+    return nn.ReLU6()
+
+
+class Bottleneck(nn.Module):
+    """A residual block: 1x1 to fewer channels, 3x3, and 3x3 back."""
+
+    def __init__(self, channels: int, plan: LayerPlan) -> None:
+        super().__init__()
+        inner = plan.channels
+        self.branch = nn.Sequential(
+            normalised(nn.Conv2d(channels, inner, 1, bias=False), inner),
+            activation(),
+            normalised(convolution(inner, inner, plan), inner),
+            activation(),
+            normalised(convolution(inner, channels, plan), channels),
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + self.branch(features)

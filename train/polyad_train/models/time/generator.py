@@ -1,0 +1,80 @@
+"""The aggregated generator (Section 4.1). The noise alone sets the pose: words enter only at 32 and 64 px."""
+
+import torch
+from torch import Tensor, nn
+
+from polyad_train.models.equalised import Equalised
+from polyad_train.models.layers import Bottleneck, activation, doubling, normalised, vector_to_4px
+from polyad_train.models.time.config import TimeConfig
+from polyad_train.models.time.image_transformer import ImageTransformer
+from polyad_train.models.time.text import Words
+
+FIRST_COLOURS = 32  # the side from which each stage adds to the picture
+_QUIET_START = 0.2
+
+
+class Enlarge(nn.Module):
+    """Bilinear doubling of a picture, with zeros beyond its edges."""
+
+    kernel: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        taps = torch.tensor([0.25, 0.75, 0.75, 0.25])
+        self.register_buffer("kernel", torch.eye(3).view(3, 3, 1, 1) * taps.outer(taps), persistent=False)
+
+    def forward(self, picture: Tensor) -> Tensor:
+        return nn.functional.conv_transpose2d(picture, self.kernel, stride=2, padding=1)
+
+
+class Stage(nn.Module):
+    """The layers at one side."""
+
+    def __init__(self, config: TimeConfig, side: int, inputs: int) -> None:
+        super().__init__()
+        plan, attention = config.plan(), config.attention().get(side)
+        own, block = plan[f"to_{side}px"], plan.get(f"block_{side}px")
+        self.channels = own.channels
+        self.enlarge = normalised((vector_to_4px if side == 4 else doubling)(inputs, own), own.channels)
+        self.transformer = (
+            ImageTransformer(side, own.channels, config.word_size, attention, config.position_encoding)
+            if attention and attention.layers
+            else None
+        )
+        self.block = Bottleneck(own.channels, block) if block else nn.Identity()
+        self.activation = activation()
+        self.colours = nn.Conv2d(own.channels, 3, 1, bias=side == config.size) if side >= FIRST_COLOURS else None
+
+    def forward(self, features: Tensor, words: Words) -> Tensor:
+        features = self.enlarge(features)
+        if self.transformer:
+            features = self.transformer(features, words)
+        return self.activation(self.block(features))
+
+
+class Generator(Equalised):
+    def __init__(self, config: TimeConfig) -> None:
+        super().__init__()
+        self.sentence_vector = config.sentence_vector
+        self.stages, inputs = nn.ModuleDict(), config.input_size
+        for side in config.sides:
+            self.stages[f"{side}px"] = stage = Stage(config, side, inputs)
+            inputs = stage.channels
+        self.enlarge = Enlarge()
+        self.to_image = nn.ConvTranspose2d(inputs, 3, 4, stride=2, padding=1) if config.size > side else None
+        self.initialise()
+        for name, weight in self.named_parameters():
+            if name.endswith(("colours.weight", "to_image.weight")):
+                weight.data.mul_(_QUIET_START)
+
+    def forward(self, words: Words, noise: Tensor) -> Tensor:
+        features = (torch.cat([words.mean(), noise], dim=1) if self.sentence_vector else noise)[:, :, None, None]
+        outputs = []
+        for stage in self.stages.values():
+            features = stage(features, words)
+            if stage.colours:
+                outputs.append(stage.colours(features))
+        picture, *finer = outputs + ([self.to_image(features)] if self.to_image else [])
+        for colours in finer:
+            picture = self.enlarge(picture) + colours
+        return picture.tanh()

@@ -1,0 +1,27 @@
+"""All of TIME that a run keeps."""
+
+from torch import Tensor
+
+from polyad_train.models.base import TextToImage
+from polyad_train.models.time.captioner import Captioner
+from polyad_train.models.time.config import TimeConfig
+from polyad_train.models.time.generator import Generator
+from polyad_train.models.time.text import TextEncoder, Words
+
+
+class Time(TextToImage):
+    text_encoder: TextEncoder
+    generator: Generator
+
+    def __init__(self, config: TimeConfig, words: int) -> None:
+        encoder = TextEncoder(words, config.word_size, config.text_layers, config.prompt_length)
+        super().__init__(encoder, Generator(config), config.word_size, config.noise_size)
+        self.captioner = Captioner(config, words) if config.captioning else None
+
+    def summarise(self, text: Words) -> Tensor:
+        return text.mean()
+
+    def next_word_logits(self, words: Words, features: Tensor) -> Tensor:
+        """n x (length + 1) x tokens: place k sees the 8x8 features and the k words before it."""
+        assert self.captioner is not None
+        return self.captioner.decoder(words.vectors, features, self.text_encoder.embedding.weight)

@@ -1,0 +1,44 @@
+"""TIME's first phase in the fast recipe: its text encoder and captioner learn from real pictures, then are frozen."""
+
+from torch import nn
+
+from polyad_train.backbone import Backbone
+from polyad_train.budget import warm_hold_decay
+from polyad_train.data.batches import Batch, Batches
+from polyad_train.hardware import Hardware
+from polyad_train.losses import caption_surprise, joint_embedding_loss
+from polyad_train.models.time import Time
+from polyad_train.optimiser import Optimiser
+from polyad_train.recipes.base import Losses
+from polyad_train.recipes.joint_embedding import JointEmbedding
+
+_CAPTION_WEIGHT = 0.1  # a caption's loss is a sum over its words
+
+
+class Captioning(JointEmbedding):
+    """The joint embedding makes the words tell what things look like; next-word prediction alone does so slowly."""
+
+    name = "captioner"
+    largest_batch = 64
+
+    _model: Time
+
+    def _make_optimiser(self) -> Optimiser:
+        networks = [self._model.text_encoder, self._model.captioner, self.embedder]
+        return Optimiser(nn.ModuleList(filter(None, networks)), (0.9, 0.99), self._hardware, muon=True)
+
+    def step(self, batch: Batch, fraction: float) -> Losses:
+        model = self._model
+        with self._hardware.autocast():
+            words = model.text_encoder(batch.tokens)
+            images = self.embedder.train()(self._features[batch.indices])
+            losses = {"embedding": joint_embedding_loss(images, words.mean())}
+            if model.captioner:
+                real = self._batches.images(batch.indices)
+                if self._batches.may_mirror:
+                    real[::2] = real[::2].flip(3)
+                logits = model.next_word_logits(words, model.captioner.features(real))
+                losses["caption"] = caption_surprise(logits, batch.tokens).mean()
+        loss = losses["embedding"] + _CAPTION_WEIGHT * losses.get("caption", 0)
+        self._optimiser.minimise(loss, self._rate * warm_hold_decay(fraction, hold_until=0.3))
+        return losses
