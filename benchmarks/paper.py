@@ -5,31 +5,20 @@ from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import torch
 from msgspec.structs import replace
 from typer import Argument, Option
 
-from polyad_export.export import export
-from polyad_runtime import Generator
-from polyad_runtime.cli.common import make_app, run_app, say
-from polyad_runtime.quality.reference import QualityReference
-from polyad_runtime.quality.scores import score_all
-from polyad_runtime.quality.sources import from_prompts
-from polyad_train.backbone import DEFAULT_BACKBONE, fitted_backbone
+from benchmarks.sweep import Against, Data, Laboratory, Out, Row
+from polyad_runtime.cli.common import make_app, run_app
+from polyad_train.backbone import DEFAULT_BACKBONE
 from polyad_train.cli import options
 from polyad_train.config import Settings
-from polyad_train.data import CaptionedImages, read_test_data, read_training_data
-from polyad_train.data.batches import Batches
-from polyad_train.data.shapes import colours_shown
-from polyad_train.fit import fit
-from polyad_train.hardware import Hardware
 from polyad_train.models.cp import CPConfig
 from polyad_train.models.gan_int_cls import GanIntClsConfig
 from polyad_train.models.gan_int_cls import Generator as Network
-from polyad_train.recipes.paper import PaperConfig, Schedule
-from polyad_train.run import Run
-from polyad_train.validation import BackboneDistance
+from polyad_train.recipes.paper import PaperConfig
+from polyad_train.recipes.schedules import Schedule
 
 PAPERS_SAVING = 0.19
 _RATIOS, _RATES = (0.25, 0.5, 1.0), (1.7e-4, 1.4e-4)
@@ -59,6 +48,7 @@ def ratio_for_papers_saving(dense: GanIntClsConfig) -> float:
 
 
 def variations(sweep: Sweep, dense: Settings) -> Iterator[Settings]:
+    assert isinstance(dense.model, GanIntClsConfig)
     standard = replace(dense, model=with_ratio(dense.model, 1.0))
     if sweep is Sweep.ranks:
         yield dense
@@ -73,9 +63,9 @@ def variations(sweep: Sweep, dense: Settings) -> Iterator[Settings]:
             yield replace(standard, recipe=replace(dense.recipe, pretraining=pretraining))
 
 
-def describe(settings: Settings) -> dict[str, str]:
+def describe(settings: Settings) -> Row:
     model, recipe = settings.model, settings.recipe
-    assert isinstance(recipe, PaperConfig)
+    assert isinstance(model, GanIntClsConfig) and isinstance(recipe, PaperConfig)
     return {
         "Rank ratio": f"{model.cp.rank_ratio:g}" if model.cp else "dense",
         "Weights": f"{count_weights(model) / count_weights(replace(model, cp=None)):.0%}",
@@ -85,36 +75,17 @@ def describe(settings: Settings) -> dict[str, str]:
     }
 
 
-def judge(run: Run, test: CaptionedImages, backbone_file: Path | None, reference: Path | None) -> dict[str, str]:
-    (model, _), tokenizer, cpu = run.read_model(), run.read_tokenizer(), Hardware("cpu", "fp32")
-    torch.manual_seed(0)
-    batches = Batches(test.known_to(tokenizer), tokenizer, cpu.device, seed=0)
-    backbone = fitted_backbone(run.read_config().settings.recipe.backbone, backbone_file, batches, cpu)
-    scores = {"Backbone distance": f"{BackboneDistance(backbone, batches)(model):.0f}"}
-    if test.name == "shapes":
-        prompts = [captions[0] for captions in test.captions]
-        shown = colours_shown(model.draw(tokenizer, prompts, range(len(prompts))))
-        scores["Named colour"] = f"{np.mean([one in prompt for one, prompt in zip(shown, prompts, strict=True)]):.0%}"
-    if reference:
-        against = QualityReference(reference, torch.get_num_threads())
-        bundle = Generator.load(export(run, "onnx", "fp32", run.folder.with_name(f"{run.name}-bundle"))[0])
-        prompts = [caption.text for caption in against.captions]
-        (quality,) = score_all([from_prompts(bundle, prompts, against.manifest.basis.real_images, 0)], against)
-        scores |= {"FID": f"{quality.fid:.1f}", "Inception Score": f"{quality.inception_score:.2f}"}
-    return scores
-
-
 @app.command()
 def main(
     sweeps: Annotated[list[Sweep], Argument(help="Runs that two sweeps share are trained once.")],
-    data: Annotated[str, Option(help="As for edge-train fit.")] = "shapes",
+    data: Data = "shapes",
     steps: options.Steps = None,
     epochs: Annotated[float | None, Option(help="The paper trains for 1000.")] = None,
     minutes: options.Minutes = None,
     width: Annotated[int, Option(help="Of the GAN and of the text encoder.")] = 64,
     batch_size: int = 64,
-    against: Annotated[Path | None, Option(help="A folder that edge-reference wrote; adds FID and IS.")] = None,
-    out: Annotated[Path, Option(help="Where the runs go. The same command resumes them.")] = Path("runs/paper"),
+    against: Against = None,
+    out: Out = Path("runs/paper"),
     backbone: str = DEFAULT_BACKBONE,
     backbone_file: options.BackboneFile = None,
     seed: options.Seed = 0,
@@ -123,22 +94,9 @@ def main(
     model = GanIntClsConfig(width=width, word_size=min(width, 64), **GanIntClsConfig.as_published)
     budget = options.one_budget(steps=steps, epochs=epochs, minutes=minutes)
     dense = Settings(model, PaperConfig(backbone, batch_size), budget, seed)
-    train = read_training_data(data, model.size)
-    test = read_test_data(data, model.size) or train
+    laboratory = Laboratory(data, model.size, out, backbone, backbone_file, against)
     for sweep in sweeps:
-        rows = []
-        for settings in variations(sweep, dense):
-            row = describe(settings)
-            run = Run(out / "-".join(row.values()).replace("%", ""), scratch=True)
-            if not fit(run, settings, train, Hardware(), backbone_file, say).finished:
-                raise SystemExit("Stopped. The same command resumes.")
-            rows.append(row | judge(run, test, backbone_file, against))
-        lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
-        print(
-            f"\n{sweep.value} on {train.name}, {budget} each\n",
-            *(f"| {' | '.join(line)} |" for line in lines),
-            sep="\n",
-        )
+        laboratory.sweep(sweep.value, ((describe(settings), settings) for settings in variations(sweep, dense)))
 
 
 if __name__ == "__main__":

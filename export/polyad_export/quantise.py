@@ -103,8 +103,10 @@ class _Rewrite:
             self._emit(node, source.grids[destination])
         elif node.op_type == "Gather" and first in self.constants and self._only_feeds_integers(destination):
             self._look_up_in_integers(node, source.grids[destination])
-        elif node.op_type == "Gemm" and node.input[1] in self.constants:
-            self._store_in_half(node)
+        elif node.op_type in ("Gemm", "MatMul") and node.input[1] in self.constants:
+            self._store_in_half(node, 1)
+        elif node.op_type == "Gather" and first in self.constants and self.constants[first].dtype == np.float32:
+            self._store_in_half(node, 0)
         elif node.op_type == "Add" and all(name in self.on_grid for name in node.input):
             self._emit(node, source.grids[destination])
         elif first not in self.on_grid or not source.passes_on(node, first):
@@ -144,12 +146,12 @@ class _Rewrite:
         self.nodes.append(helper.make_node("DequantizeLinear", [node.output[0], *self._grid_names(grid)], [result]))
         self.on_grid[result] = grid
 
-    def _store_in_half(self, node: NodeProto) -> None:
+    def _store_in_half(self, node: NodeProto, place: int) -> None:
         """Only the file shrinks: a runtime folds the cast as it loads."""
-        weight = node.input[1]
+        weight, cast = node.input[place], f"{node.name}.fp32"
         self.constants[f"{weight}.fp16"] = self.constants[weight].astype(np.float16)
-        node.input[1] = f"{node.name}.fp32"
-        self.nodes += [helper.make_node("Cast", [f"{weight}.fp16"], [node.input[1]], to=onnx.TensorProto.FLOAT), node]
+        node.input[place] = cast
+        self.nodes += [helper.make_node("Cast", [f"{weight}.fp16"], [cast], to=onnx.TensorProto.FLOAT), node]
 
     def _only_feeds_integers(self, name: str) -> bool:
         return all(node.name in self.layers for node in self.source.index.consumers[name])

@@ -20,8 +20,9 @@ from polyad_train.fit import fit
 from polyad_train.hardware import Hardware
 from polyad_train.losses import matching_aware_cross_entropy
 from polyad_train.models.character_encoder import CHARACTERS, Speller
-from polyad_train.recipes.paper import PaperConfig, pace
+from polyad_train.recipes.paper import PaperConfig
 from polyad_train.recipes.pretraining import LayerwisePretraining
+from polyad_train.recipes.schedules import pace
 from polyad_train.run import Run
 from tests.support import COLOURS, TINY_BACKBONE, assert_refused, command, main_colour, tiny_model
 

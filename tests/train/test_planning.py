@@ -4,6 +4,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from torch import nn
 
 from polyad_runtime.tokenizer import Tokenizer
@@ -35,17 +36,17 @@ def planner(sensitivities):
 def test_the_teacher_is_harmless_and_more_speed_costs_more(planner):
     plans = [planner.plan(speedup) for speedup in (1.5, 3, 5)]
     assert all(plan.speedup >= wanted for plan, wanted in zip(plans, (1.5, 3, 5), strict=True))
-    harms = [planner.predict(plan.layers).harm for plan in plans]
+    harms = [planner.predict(plan.student).harm for plan in plans]
     assert 0 < harms[0] < harms[1] < harms[2]
-    assert abs(planner.predict(CONFIG.plan()).harm) < 1e-3 * harms[2]
+    assert abs(planner.predict(CONFIG).harm) < 1e-3 * harms[2]
 
 
 def test_no_dense_plan_that_is_fast_enough_beats_the_chosen_one(planner):
-    limit = planner.predict(CONFIG.plan()).microseconds / 3
-    chosen = planner.predict(planner.plan(3, ["dense"]).layers)
+    limit = planner.predict(CONFIG).microseconds / 3
+    chosen = planner.predict(planner.plan(3, ["dense"]).student)
     choices = [(16, 64, 128), (16, 64), (32, 64, 128), (16, 32), (16, 32, 64), (16, 32)]
     others = [
-        planner.predict(dict(zip(CONFIG.plan(), map(LayerPlan, widths), strict=True)))
+        planner.predict(replace(CONFIG, layers=dict(zip(CONFIG.plan(), map(LayerPlan, widths), strict=True))))
         for widths in itertools.product(*choices)
     ]
     assert chosen.microseconds <= limit
@@ -55,7 +56,7 @@ def test_no_dense_plan_that_is_fast_enough_beats_the_chosen_one(planner):
 def test_the_device_decides_the_form(sensitivities):
     def forms(depthwise_cost):
         planner = Planner(CONFIG, sensitivities, LatencyModel(modelled_latencies(depthwise_cost)))
-        return {layer.form for layer in planner.plan(3).layers.values()}
+        return {layer.form for layer in planner.plan(3).student.layers.values()}
 
     assert forms(1e5) == {"dense"}
     assert forms(0.01) - {"dense"}
@@ -65,7 +66,7 @@ def test_a_block_that_does_nothing_is_made_smallest():
     model = random_model(CONFIG)
     model.generator.to_4px[1].branch[4][1].weight.data.zero_()
     planner = Planner(CONFIG, sensitivities_of(model), LatencyModel(modelled_latencies()))
-    assert planner.plan(1.5).layers["block_4px"].channels == 16
+    assert planner.plan(1.5).student.layers["block_4px"].channels == 16
 
 
 @given(st.integers(1, 6), st.integers(1, 6))

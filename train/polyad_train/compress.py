@@ -18,9 +18,12 @@ from polyad_train.data import CaptionedImages
 from polyad_train.data.batches import Batches, CaptionBatches
 from polyad_train.hardware import Hardware
 from polyad_train.loop import Loop
-from polyad_train.models.cp import CPConfig, LayerPlan
+from polyad_train.models import ModelConfig, TextToImage
+from polyad_train.models.cp import CPConfig
 from polyad_train.models.projected import make_image_embedder
+from polyad_train.models.time import Time
 from polyad_train.planning import plan_student
+from polyad_train.planning.attention import middling_outline
 from polyad_train.recipes.distillation import Distillation, DistillationConfig, SpeedTarget
 from polyad_train.recipes.fast import FastConfig
 from polyad_train.run import Run, RunConfig, TrainingSummary
@@ -39,7 +42,7 @@ def compress(
     seed: int = 0,
     say: Callable[[str], None] = lambda remark: None,
 ) -> TrainingSummary:
-    """Start the student's run, or resume it if it exists. The student keeps the teacher's text encoder."""
+    """Start the student's run, or resume it if it exists."""
     dense = source.read_config()
     if dense.settings.model.cp or dense.settings.model.layers:
         raise PolyadError(f"{source.folder} is compressed already. Name a dense run, trained without --cp.")
@@ -54,7 +57,7 @@ def compress(
     recipe = DistillationConfig(
         sha256(source.weights_path.read_bytes()), target, data.fingerprint() if data else None, backbone
     )
-    model = replace(dense.settings.model, cp=shape if isinstance(shape, CPConfig) else None)
+    model = replace(middling_outline(dense.settings.model), cp=shape if isinstance(shape, CPConfig) else None)
     settings = Settings(model, recipe, budget, seed)
     settings.validate()
 
@@ -67,31 +70,45 @@ def compress(
         batches = CaptionBatches([[prompt] for prompt in prompts], tokenizer, hardware.device, seed)
     if target:
         torch.manual_seed(seed)
-        layers = _layers_so_far(run) or plan_student(model, teacher, batches, target, measured, say)
-        settings = replace(settings, model=replace(model, layers=layers))
+        planned = _planned_so_far(run) or plan_student(dense.settings.model, teacher, batches, target, measured, say)
+        settings = replace(settings, model=planned)
 
     with run.claim(
         RunConfig(settings=settings, data=_with_terms_of(data, dense.data)), list(tokenizer.vocabulary), prompts
     ):
         torch.manual_seed(seed)
         student = hardware.place(settings.model.build(tokenizer.vocabulary))
-        student.text_encoder.load_state_dict(teacher.text_encoder.state_dict())
-        if not target and not run.resume_path.exists():
-            start_from_fit(student.generator, teacher.generator)
-        if isinstance(batches, Batches):
-            features = fitted_backbone(backbone, backbone_file, batches, hardware)
-        else:
-            features = hardware.place(Backbone(backbone, backbone_file))
-            features.fit_scales(teacher(batches.random_tokens(128), teacher.random_noise(128)))
-        embedder = None
-        if data and _has_discriminator(source, backbone):
-            say("Using the teacher's discriminator and joint embedding.")
-            embedder = hardware.place(make_image_embedder(2 * sum(features.channels), student.sentence_size))
-            embedder.eval().requires_grad_(False)
-        phase = Distillation(recipe, student, teacher, features, batches, hardware, embedder)
-        if embedder:  # a resumed run's own discriminator then replaces this one
-            load_checkpoint(source.resume_path, {"discriminator": phase.parts["discriminator"], "embedder": embedder})
+        if not run.resume_path.exists():
+            start_from_fit(student.text_encoder, teacher.text_encoder)
+            if not target or isinstance(student, Time):
+                start_from_fit(student.generator, teacher.generator)
+        phase = _distillation(recipe, student, teacher, source, batches, hardware, backbone_file, say)
         return Loop(run, settings, student, [phase], batches, hardware).train(say)
+
+
+def _distillation(
+    recipe: DistillationConfig,
+    student: TextToImage,
+    teacher: TextToImage,
+    source: Run,
+    batches: CaptionBatches,
+    hardware: Hardware,
+    backbone_file: Path | None,
+    say: Callable[[str], None],
+) -> Distillation:
+    if isinstance(batches, Batches):
+        backbone = fitted_backbone(recipe.backbone, backbone_file, batches, hardware)
+    else:
+        backbone = hardware.place(Backbone(recipe.backbone, backbone_file))
+        backbone.fit_scales(teacher(batches.random_tokens(128), teacher.random_noise(128)))
+    if not isinstance(batches, Batches) or not _has_discriminator(source, recipe.backbone):
+        return Distillation(recipe, student, teacher, backbone, batches, hardware)
+    say("Using the teacher's discriminator and joint embedding.")
+    embedder = hardware.place(make_image_embedder(2 * sum(backbone.channels), student.sentence_size))
+    phase = Distillation(recipe, student, teacher, backbone, batches, hardware, embedder.eval().requires_grad_(False))
+    # A resumed run's own discriminator then replaces this one.
+    load_checkpoint(source.resume_path, {"discriminator": phase.parts["discriminator"], "embedder": embedder})
+    return phase
 
 
 def _has_discriminator(run: Run, backbone: str) -> bool:
@@ -100,9 +117,10 @@ def _has_discriminator(run: Run, backbone: str) -> bool:
     return projected and run.resume_path.exists()
 
 
-def _layers_so_far(run: Run) -> dict[str, LayerPlan] | None:
+def _planned_so_far(run: Run) -> ModelConfig | None:
     """Timed again, the layers could be planned otherwise, and the run could not resume."""
-    return run.read_config().settings.model.layers if run.resume_path.exists() else None
+    model = run.read_config().settings.model if run.resume_path.exists() else None
+    return model if model and model.layers else None
 
 
 def _with_terms_of(data: CaptionedImages | None, summary: DataSummary) -> DataSummary:

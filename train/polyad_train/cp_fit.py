@@ -1,4 +1,4 @@
-"""Start a CP generator as a regularised fit of a dense one of the same widths."""
+"""Start a student from its teacher's weights, with each CP layer as a regularised fit of the dense one."""
 
 import torch
 from tensorly.decomposition import parafac
@@ -12,12 +12,18 @@ _RIDGE = 1.0  # on a kernel of unit variance; without it, components grow huge a
 
 @torch.no_grad()
 def start_from_fit(student: nn.Module, teacher: nn.Module) -> None:
-    student.load_state_dict(teacher.state_dict(), strict=False)
+    """A narrower layer takes the teacher's first channels."""
+    weights = teacher.state_dict()
+    for name, weight in student.state_dict().items():
+        if name in weights:
+            corner = tuple(map(slice, map(min, weight.shape, weights[name].shape)))
+            weight[corner] = weights[name][corner]
     for name, layer in student.named_modules():
         if isinstance(layer, CPLayer):
             dense = teacher.get_submodule(name)
-            kernel = dense.get_parameter("weight")
-            fit_layer(layer, kernel.transpose(0, 1) if dense.transposed else kernel)
+            kernel: Tensor = dense.get_parameter("weight")
+            kernel = kernel.transpose(0, 1) if dense.transposed else kernel
+            fit_layer(layer, kernel[: layer.expand.out_channels, : layer.reduce.in_channels])
 
 
 @torch.no_grad()

@@ -4,8 +4,8 @@ import random
 from collections.abc import Callable
 from pathlib import Path
 
-import msgspec
 import torch
+from msgspec.structs import replace
 
 from polyad_runtime.errors import PolyadError
 from polyad_runtime.tokenizer import Tokenizer
@@ -15,7 +15,9 @@ from polyad_train.data.batches import Batches
 from polyad_train.data.vocabulary import build_vocabulary
 from polyad_train.hardware import Hardware
 from polyad_train.loop import Loop, Observer
+from polyad_train.models.time import TimeConfig
 from polyad_train.recipes import DistillationConfig
+from polyad_train.recipes.fast import FastConfig
 from polyad_train.run import Run, RunConfig, TrainingSummary
 
 _STORED_PROMPTS = 10_000
@@ -40,7 +42,11 @@ def fit(
     recipe_config, remark = settings.recipe.resolve(data)
     if remark:
         say(remark)
-    settings = msgspec.structs.replace(settings, recipe=recipe_config)
+    settings = replace(settings, recipe=recipe_config)
+    if isinstance(settings.model, TimeConfig) and settings.model.sentence_vector is None:
+        # With no discriminator the words must give the whole outline, which attention at 32 px is too late for.
+        needed = isinstance(recipe_config, FastConfig) and recipe_config.reconstruction == 1
+        settings = replace(settings, model=replace(settings.model, sentence_vector=needed))
 
     summary = DataSummary(data.name, len(data.images), len(captions), data.fingerprint(), data.terms)
     vocabulary = build_vocabulary(captions)

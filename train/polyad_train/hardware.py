@@ -8,6 +8,7 @@ from typing import Literal, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map
 
 from polyad_runtime.errors import PolyadError
 
@@ -42,7 +43,7 @@ class Hardware:
         """A copy that only runs forwards, cast once where autocast would cast its weights at every call."""
         kind = _TYPES[self.precision]
         cast = copy.deepcopy(network).to(kind).eval().requires_grad_(False)
-        return lambda *inputs: cast(*(tensor.to(kind) for tensor in inputs))
+        return lambda *inputs: cast(*tree_map(lambda tensor: tensor.to(kind), inputs))
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, _TYPES[self.precision], enabled=self.precision != "fp32")

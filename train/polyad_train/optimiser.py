@@ -45,7 +45,8 @@ class Muon(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        for group, weight in [(group, weight) for group in self.param_groups for weight in group["params"]]:
+        pairs = [(group, weight) for group in self.param_groups for weight in group["params"]]
+        for group, weight in pairs:
             if not (state := self.state[weight]):
                 state["momentum"] = torch.zeros_like(weight)
             momentum = state["momentum"].lerp_(weight.grad, 1 - group["momentum"])

@@ -16,8 +16,9 @@ from polyad_train.data import CaptionedImages
 from polyad_train.fit import fit
 from polyad_train.hardware import Hardware
 from polyad_train.loop import NonFiniteError
+from polyad_train.recipes import PaperConfig, TimePaperConfig
 from polyad_train.recipes.base import Losses
-from polyad_train.recipes.paper import PaperConfig, pace
+from polyad_train.recipes.schedules import pace
 from polyad_train.run import Run
 
 
@@ -39,7 +40,7 @@ def run_range_test(
     say: Callable[[str], None],
 ) -> RangeTest:
     recipe = settings.recipe
-    assert isinstance(recipe, PaperConfig) and recipe.schedule == "range-test"
+    assert isinstance(recipe, (PaperConfig, TimePaperConfig)) and recipe.schedule == "range-test"
     seen: dict[float, list[list[float]]] = defaultdict(list)
 
     def record(fraction: float, losses: Losses) -> None:

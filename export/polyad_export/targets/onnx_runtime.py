@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from polyad_export.attention import put_words_last
 from polyad_export.equalise import equalise_cp_layers
 from polyad_export.onnx_graph import count_multiply_adds, to_onnx
 from polyad_export.prepare import PixelGraph, rewrite_for_integer_kernels
@@ -27,6 +28,7 @@ _MOST_FLOAT_SHARE = 0.5  # of the multiply-adds; with more, the bundle would not
 def convert(
     graph: PixelGraph, precision: str, calibration: Probes, verifier: Verifier, say: Callable[[str], None]
 ) -> Converted:
+    put_words_last(graph)
     if precision == "int8":
         equalise_cp_layers(graph, calibration)
         rewrite_for_integer_kernels(graph)

@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-Family = Annotated[str, Option(help="The model family.")]
+Family = Annotated[str, Option(help="The model family: gan-int-cls or time.")]
 CP = Annotated[bool, Option("--cp", help="Use CP layers in place of dense convolutions.")]
-Width = Annotated[int | None, Option(help="The generator's width. Default: 64.")]
-Size = Annotated[int | None, Option(help="The pictures' side in pixels. Default: 64.")]
+Width = Annotated[int | None, Option(help="The generator's width. Default: 64, or 32 for TIME.")]
+Size = Annotated[int | None, Option(help="The pictures' side in pixels: 64, or for TIME also 128 or 256.")]
 Data = Annotated[str, Option(help="'emoji', 'shapes', or a folder in the CUB layout.")]
 BatchSize = Annotated[int | None, Option(help="Images in a step. Default: by the recipe.")]
 Pretraining = Annotated[bool | None, Option(help="Paper recipe: pretrain CP layers as autoencoders. Default: yes.")]
@@ -42,11 +42,20 @@ def fit(
     reconstruction: Annotated[
         float | None, Option(help="Fast recipe: the share that is reconstruction, 0 to 1. Default: by the data.")
     ] = None,
-    rate: Annotated[float | None, Option(help="Paper recipe: the first learning rate. Default: 0.00017.")] = None,
+    rate: Annotated[float | None, Option(help="Paper recipe: the first learning rate. Default: by the model.")] = None,
     schedule: Annotated[
-        Literal["multistep", "cosine", "fixed"] | None, Option(help="Paper recipe. Default: multistep.")
+        Literal["multistep", "cosine", "fixed"] | None, Option(help="Paper recipe. Default: by the model.")
     ] = None,
     pretraining: Pretraining = None,
+    heads: Annotated[int | None, Option(help="TIME: of each image transformer. Default: 4.")] = None,
+    attention_layers: Annotated[int | None, Option(min=1, help="TIME: of each image transformer. Default: 2.")] = None,
+    captioning: Annotated[bool | None, Option(help="TIME: train a captioner. Default: yes.")] = None,
+    sentence_vector: Annotated[bool | None, Option(help="TIME: join one to the noise. Default: by the data.")] = None,
+    position_encoding: Annotated[bool | None, Option(help="TIME: in 2-D, of image features. Default: yes.")] = None,
+    hinge: Annotated[
+        Literal["annealed", "constant", "early-stop", "late-begin"] | None,
+        Option(help="TIME's paper recipe. Default: annealed."),
+    ] = None,
     batch_size: BatchSize = None,
     backbone: options.BackboneName = None,
     backbone_file: options.BackboneFile = None,
@@ -58,7 +67,9 @@ def fit(
     """Train a model on captioned images. The same command resumes an interrupted run."""
     budget = options.one_budget(steps=steps, epochs=epochs, minutes=minutes)
     shape = given(width=width, size=size, rank_ratio=rank_ratio, form=form)
-    method = given(reconstruction=reconstruction, rate=rate, schedule=schedule, pretraining=pretraining)
+    shape |= given(heads=heads, attention_layers=attention_layers, captioning=captioning)
+    shape |= given(sentence_vector=sentence_vector, position_encoding=position_encoding)
+    method = given(reconstruction=reconstruction, rate=rate, schedule=schedule, pretraining=pretraining, hinge=hinge)
     settings = _settings(
         model, cp, shape, recipe, method | given(batch_size=batch_size, backbone=backbone), budget, seed
     )
@@ -123,12 +134,21 @@ def _settings(
     from polyad_train.config import Settings
     from polyad_train.models import FAMILIES
     from polyad_train.models.cp import CPConfig
-    from polyad_train.recipes import RECIPES, PaperConfig
+    from polyad_train.models.time import AttentionPlan, TimeConfig
+    from polyad_train.recipes import RECIPES
 
-    model_type, recipe_type = _choose("model", family, FAMILIES), _choose("recipe", recipe, RECIPES)
+    model_type = _choose("model", family, FAMILIES)
+    recipe_type = _choose("recipe", recipe, RECIPES[family.lower()])
+    if model_type is TimeConfig:
+        attention = AttentionPlan(**given(heads=shape.pop("heads", None), layers=shape.pop("attention_layers", None)))
+        shape |= {"attention_32px": attention, "attention_64px": attention}
+    for name in shape.keys() - model_type.__struct_fields__:
+        raise PolyadError(f"{family} has no --{name.replace('_', '-')}. Leave it out, or choose another --model.")
     for name in method.keys() - recipe_type.__struct_fields__:
-        raise PolyadError(f"The {recipe} recipe has no --{name}. Leave it out, or choose another --recipe.")
-    if recipe_type is PaperConfig:
+        raise PolyadError(
+            f"The {recipe} recipe has no --{name} for {family}. Leave it out, or choose another --recipe."
+        )
+    if recipe.lower() == "paper":
         shape, layers = model_type.as_published | shape, {"form": "exact"} | layers
     settings = Settings(model_type(cp=CPConfig(**layers) if cp else None, **shape), recipe_type(**method), budget, seed)
     settings.validate()

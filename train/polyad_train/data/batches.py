@@ -68,3 +68,10 @@ class Batches(CaptionBatches):
 
     def images(self, indices: Tensor) -> Tensor:
         return from_pixels(self._pixels[indices].to(self.device))
+
+    def half_mirrored(self, indices: Tensor) -> Tensor:
+        """The images, every other one mirrored if the data allows it."""
+        images = self.images(indices)
+        if self.may_mirror:
+            images[::2] = images[::2].flip(3)
+        return images

@@ -2,11 +2,13 @@
 
 import hashlib
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
+from polyad_runtime.errors import PolyadError
 from polyad_runtime.pictures import Pictures
 from polyad_runtime.tokenizer import Tokenizer, split_words
 
@@ -55,3 +57,17 @@ def to_square(image: Image.Image, size: int, box: tuple[float, float, float, flo
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return np.asarray(image.convert("RGB").resize((size, size), Image.Resampling.BICUBIC, box))
+
+
+def read_picture(path: Path, size: int) -> Pictures:
+    """The middle square of a file's picture, upright."""
+    try:
+        with Image.open(path) as opened:
+            image = ImageOps.exif_transpose(opened)
+            if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip to white
+                image = image.convert("I").point(lambda level: level / 257)
+            side = min(image.size)
+            left, top = (image.width - side) / 2, (image.height - side) / 2
+            return to_square(image, size, (left, top, left + side, top + side))
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise PolyadError(f"{path} cannot be read as a picture ({error}). Name a PNG, JPEG or WebP file.") from error

@@ -29,6 +29,10 @@ class TextToImage(nn.Module, ABC):
     def summarise(self, text: Any) -> Tensor:
         """From the text encoder's output to one vector for each caption."""
 
+    @abstractmethod
+    def planned_layers(self) -> dict[str, list[nn.Module]]:
+        """The convolutions behind each name in the config's plan, and behind "to_image"."""
+
     def with_blends(self, text: Any) -> Any:
         """The text, followed by any blends of it that the generator should train on too."""
         return text

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, cast
 
 import msgspec
 import torch
@@ -41,13 +41,17 @@ class GanIntClsConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, t
         )
         return GanIntCls(encoder, Generator(self), self.sentence_size, self.noise_size)
 
+    @property
+    def input_size(self) -> int:
+        return CONDITION_SIZE + self.noise_size
+
     def plan(self) -> dict[str, LayerPlan]:
         """A block's channels are those inside it."""
         if self.layers:
             return self.layers
         width, uniform = self.width, partial(plan_layer, self.cp)
         return {
-            "to_4px": uniform(CONDITION_SIZE + self.noise_size, 8 * width),
+            "to_4px": uniform(self.input_size, 8 * width),
             "block_4px": uniform(2 * width, 2 * width),
             "to_8px": uniform(8 * width, 4 * width),
             "block_8px": uniform(width, width),
@@ -65,6 +69,12 @@ class GanIntCls(TextToImage):
     def with_blends(self, text: Tensor) -> Tensor:
         return with_midpoints(text)
 
+    def planned_layers(self) -> dict[str, list[nn.Module]]:
+        find = self.generator.get_submodule
+        blocks = {f"block_{side}px": cast(Bottleneck, find(f"to_{side}px.1")).convolutions() for side in (4, 8)}
+        doublings = {f"to_{side}px": [find(f"to_{side}px.0.0")] for side in (4, 8, 16, 32)}
+        return blocks | doublings | {"to_image": [find("to_image.0")]}
+
 
 class Generator(nn.Module):
     def __init__(self, config: GanIntClsConfig) -> None:
@@ -73,7 +83,7 @@ class Generator(nn.Module):
         at_4, at_8, at_16, at_32 = (plan[f"to_{side}px"].channels for side in (4, 8, 16, 32))
         self.condition = nn.Sequential(nn.Linear(config.sentence_size, CONDITION_SIZE), nn.LeakyReLU(0.2))
         self.to_4px = nn.Sequential(
-            normalised(vector_to_4px(CONDITION_SIZE + config.noise_size, plan["to_4px"]), at_4),
+            normalised(vector_to_4px(config.input_size, plan["to_4px"]), at_4),
             Bottleneck(at_4, plan["block_4px"]),
             activation(),
         )

@@ -51,3 +51,6 @@ class Bottleneck(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         return features + self.branch(features)
+
+    def convolutions(self) -> list[nn.Module]:
+        return [self.branch.get_submodule(f"{index}.0") for index in (0, 2, 4)]

@@ -7,11 +7,18 @@ import numpy as np
 from scipy.interpolate import RegularGridInterpolator
 
 from polyad_runtime.layers import CHANNELS, DENSE_KERNELS, DEPTHWISE_KERNELS, SIDES, LayerLatencies
+from polyad_train.models import ModelConfig
 from polyad_train.models.character_encoder import CHARACTERS, STAGES
 from polyad_train.models.cp import LayerPlan
 from polyad_train.models.gan_int_cls import CONDITION_SIZE, GanIntClsConfig
+from polyad_train.models.time import TimeConfig
 
 _SMALL_OPERATORS = 10  # in the text encoder and between it and the generator
+_LAYER_OPERATORS = 20  # around a transformer layer's matrix products
+# The latency file holds integer kernels and the bare call, so float work is scaled from those.
+_FLOAT = 2.0  # a float matrix product over an integer one
+_PIXELS_SHARE = 0.5  # of the bare call
+_SOFTMAX_SHARE = 4e-5  # of the bare call, for each score
 
 
 def _interpolated(table: Sequence) -> Callable[..., float]:
@@ -36,8 +43,30 @@ class LatencyModel:
         self._depthwise = dict(zip(DEPTHWISE_KERNELS, map(_interpolated, measured.depthwise), strict=True))
         self._move = _interpolated(measured.move)
 
-    def fixed(self, config: GanIntClsConfig) -> float:
-        """The call and the text encoder. A weight in float takes as long to fetch as four in int8."""
+    def fixed(self, config: ModelConfig) -> float:
+        """The call and the text encoder."""
+        call = self._call * (1 - _PIXELS_SHARE + _PIXELS_SHARE * (config.size / 64) ** 2)
+        if isinstance(config, GanIntClsConfig):
+            return call + self._sentence_encoder(config)
+        side, size = config.prompt_length**0.5, config.word_size
+        layer = _FLOAT * self._dense[1](side, size, 8 * size) + _LAYER_OPERATORS * self._move(side, size)
+        coarser_colours = sum(
+            self._call * _PIXELS_SHARE * (own / 32) ** 2 for own in config.colour_sides if own < config.size
+        )
+        return call + config.text_layers * layer + coarser_colours
+
+    def attention(self, config: ModelConfig, side: int, channels: int) -> float:
+        """Of the image transformer at this side, if there is one. It runs in float."""
+        if not isinstance(config, TimeConfig) or not (plan := config.attention().get(side)):
+            return 0.0
+        scores = plan.heads * config.prompt_length
+        products = self._dense[1](side, channels, scores) + self._dense[1](side, scores, channels)
+        softmax = side**2 * scores * self._call * _SOFTMAX_SHARE
+        folding = _LAYER_OPERATORS * self._move(config.prompt_length**0.5, channels)
+        return plan.layers * (_FLOAT * products + softmax + folding)
+
+    def _sentence_encoder(self, config: GanIntClsConfig) -> float:
+        """A weight in float takes as long to fetch as four in int8."""
         width, sentence = config.word_size, config.sentence_size
         if config.text_encoder == "words":
             convolutions, pooled = [(config.prompt_length, 3 * width, 2 * sentence)], 2 * sentence
@@ -46,7 +75,7 @@ class LatencyModel:
             pooled = 4 * width
         text = sum(self._dense[1](length**0.5, inputs, outputs) for length, inputs, outputs in convolutions)
         projections = self._dense[1](1, 4 * sentence, pooled + CONDITION_SIZE)
-        return self._call + text + projections + _SMALL_OPERATORS * self._move(1, sentence)
+        return text + projections + _SMALL_OPERATORS * self._move(1, sentence)
 
     def vector_to_4px(self, inputs: int, plan: LayerPlan) -> float:
         if plan.form == "dense":
@@ -69,9 +98,11 @@ class LatencyModel:
         convolutions = sum(self._convolution(side, inner, outputs, plan) for outputs in (inner, channels))
         return self._dense[1](side, channels, inner) + convolutions + 2 * self._move(side, channels)
 
-    def to_image(self, inputs: int) -> float:
+    def to_image(self, config: ModelConfig, inputs: int) -> float:
+        if f"to_{config.size}px" in config.plan():
+            return self._dense[1](config.size, inputs, 3)
         # Four columns at a step: a quarter of the positions, each with 2x5 taps and 48 outputs.
-        return self._dense[2](17, inputs * 5 // 2, 48) + self._move(32, 16)
+        return self._dense[2](config.size // 4 + 1, inputs * 5 // 2, 48) + self._move(config.size // 2, 16)
 
     def _convolution(self, side: int, inputs: int, outputs: int, plan: LayerPlan) -> float:
         if plan.form == "dense":

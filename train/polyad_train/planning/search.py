@@ -1,17 +1,22 @@
 """The least harmful plan within a latency: dynamic programming along the generator's chain of layers."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from polyad_runtime.errors import PolyadError
+from polyad_train.models import ModelConfig
 from polyad_train.models.cp import RANK_MULTIPLE, Form, LayerPlan
-from polyad_train.models.gan_int_cls import CONDITION_SIZE, GanIntClsConfig
+from polyad_train.planning.attention import outlines
 from polyad_train.planning.latency import LatencyModel
 from polyad_train.planning.sensitivity import Sensitivity
 
 FORMS: tuple[Form, ...] = ("dense", "exact", "fast")  # where two tie, the earlier is named
 DEFAULT_SPEEDUP = 4.0
 _SIZES = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048)
+_MOST_ATTENTION = 0.4  # of a student's latency
 _RESOLUTION = 0.002  # of the latency: plans that are closer than this count as equally fast
 
 
@@ -24,62 +29,81 @@ class Choice(NamedTuple):
 
 
 class Plan(NamedTuple):
-    layers: dict[str, LayerPlan]
+    student: ModelConfig
     speedup: float  # as predicted
 
 
 class Planner:
-    def __init__(self, teacher: GanIntClsConfig, sensitivities: dict[str, Sensitivity], latency: LatencyModel) -> None:
+    def __init__(
+        self, teacher: ModelConfig, sensitivities: dict[str, list[Sensitivity]], latency: LatencyModel
+    ) -> None:
         self._teacher, self._sensitivities, self._latency = teacher, sensitivities, latency
 
     def plan(self, speedup: float | None, forms: Sequence[Form] = FORMS) -> Plan:
-        teacher = self.predict(self._teacher.plan()).microseconds
-        choices = self._search(lambda name: _candidates(self._teacher.plan()[name].channels, forms))
-        most = teacher / choices[0].microseconds
+        def candidates(name: str) -> Iterator[LayerPlan]:
+            return _candidates(self._teacher.plan()[name].channels, forms)
+
+        teacher, ladder = self.predict(self._teacher).microseconds, outlines(self._teacher)
+        search = cache(lambda rung: self._search(ladder[rung], candidates))
+        last = len(ladder) - 1
+        most = teacher / search(last)[0].microseconds
         # Most of a small teacher's time is the call itself, and the smallest student would not be worth having.
         speedup = speedup or min(DEFAULT_SPEEDUP, 0.4 + 0.6 * most, most * (1 - _RESOLUTION))
-        fast_enough = [choice for choice in choices if choice.microseconds * speedup <= teacher]
-        if not fast_enough:
-            raise PolyadError(
-                f"The smallest student would be {most:.1f} times as fast as this "
-                f"teacher, not {speedup:g}. Lower --speedup."
-            )
-        return Plan(dict(fast_enough[-1].layers), teacher / fast_enough[-1].microseconds)
+        for rung, outline in enumerate(ladder):
+            if rung < last and self._attention(outline) * speedup > _MOST_ATTENTION * teacher:
+                continue
+            if fast_enough := [choice for choice in search(rung) if choice.microseconds * speedup <= teacher]:
+                best = fast_enough[-1]
+                return Plan(replace(outline, layers=dict(best.layers)), teacher / best.microseconds)
+        raise PolyadError(
+            f"The smallest student would be {most:.1f} times as fast as this teacher, not {speedup:g}. Lower --speedup."
+        )
 
-    def predict(self, layers: dict[str, LayerPlan]) -> Choice:
-        return self._search(lambda name: [layers[name]])[0]
+    def predict(self, config: ModelConfig) -> Choice:
+        return self._search(config, lambda name: [config.plan()[name]])[0]
 
-    def _search(self, candidates: Callable[[str], Iterable[LayerPlan]]) -> list[Choice]:
+    def _attention(self, outline: ModelConfig) -> float:
+        """At the teacher's widths."""
+        doublings = {_side(name): plan for name, plan in self._teacher.plan().items() if name.startswith("to")}
+        return sum(self._latency.attention(outline, side, plan.channels) for side, plan in doublings.items())
+
+    def _search(self, outline: ModelConfig, candidates: Callable[[str], Iterable[LayerPlan]]) -> list[Choice]:
         """Every plan that no faster one beats, fastest first. What follows a layer depends only on its channels."""
-        fronts = {CONDITION_SIZE + self._teacher.noise_size: [Choice(self._latency.fixed(self._teacher), 0, ())]}
-        for name in self._teacher.plan():
+        fronts = {outline.input_size: [Choice(self._latency.fixed(outline), 0, ())]}
+        for name in outline.plan():
             extended: dict[int, list[Choice]] = {}
             for inputs, front in fronts.items():
                 steps: dict[int, list[Choice]] = {}
                 for plan in candidates(name):
                     outputs = inputs if name.startswith("block") else plan.channels
-                    steps.setdefault(outputs, []).append(Choice(*self._cost(name, inputs, plan), ((name, plan),)))
+                    step = Choice(*self._cost(outline, name, inputs, plan), ((name, plan),))
+                    steps.setdefault(outputs, []).append(step)
                 for outputs, own in steps.items():
                     extended.setdefault(outputs, []).extend(_joined(front, _unbeaten(own)))
             fronts = {outputs: _unbeaten(choices) for outputs, choices in extended.items()}
-        last = self._sensitivities["to_image.0"]
+        (last,) = self._sensitivities["to_image"]
         return _unbeaten(
             choice
             for inputs, front in fronts.items()
             for choice in _joined(
-                front, [Choice(self._latency.to_image(inputs), last.harm(inputs, 3, LayerPlan(3)), ())]
+                front, [Choice(self._latency.to_image(outline, inputs), last.harm(inputs, 3, LayerPlan(3)), ())]
             )
         )
 
-    def _cost(self, name: str, inputs: int, plan: LayerPlan) -> tuple[float, float]:
+    def _cost(self, outline: ModelConfig, name: str, inputs: int, plan: LayerPlan) -> tuple[float, float]:
         """Latency and harm."""
-        side, width = int(name.partition("_")[2].removesuffix("px")), plan.channels
+        side, width = _side(name), plan.channels
         if name.startswith("block"):
-            squeeze, middle, back = (self._sensitivities[f"to_{side}px.1.branch.{index}.0"] for index in (0, 2, 4))
+            squeeze, middle, back = self._sensitivities[name]
             harm = squeeze.harm(inputs, width, LayerPlan(width)) + middle.harm(width, width, plan)
             return self._latency.block(side, inputs, plan), harm + back.harm(width, inputs, plan)
         latency = self._latency.vector_to_4px(inputs, plan) if side == 4 else self._latency.doubling(side, inputs, plan)
-        return latency, self._sensitivities[f"{name}.0.0"].harm(inputs, width, plan)
+        harm = self._sensitivities[name][0].harm(inputs, width, plan)
+        return latency + self._latency.attention(outline, side, width), harm
+
+
+def _side(name: str) -> int:
+    return int(name.partition("_")[2].removesuffix("px"))
 
 
 def _candidates(widest: int, forms: Sequence[Form]) -> Iterator[LayerPlan]:

@@ -6,6 +6,7 @@ narrower or a CP layer cannot keep of the weighted kernel is then a squared erro
 
 from collections import defaultdict
 from functools import cache
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -51,14 +52,14 @@ class Sensitivity:
         return torch.linalg.svdvals(kernel @ torch.linalg.qr(tied_taps())[0] if tied else kernel).square()
 
 
-def measure_sensitivities(teacher: TextToImage, batches: CaptionBatches) -> dict[str, Sensitivity]:
-    """For each of the generator's convolutions, by name."""
-    kinds = (nn.Conv2d, nn.ConvTranspose2d)
-    layers = {name: layer for name, layer in teacher.generator.named_modules() if isinstance(layer, kinds)}
+def measure_sensitivities(teacher: TextToImage, batches: CaptionBatches) -> dict[str, list[Sensitivity]]:
+    """Of a dense teacher's planned layers."""
+    layers = cast(dict[str, list[nn.Conv2d | nn.ConvTranspose2d]], teacher.planned_layers())
     seen: dict[nn.Module, tuple[Tensor, Tensor]] = {}
     hooks = [
         layer.register_forward_hook(lambda layer, given, result: seen.update({layer: (given[0], result)}))
-        for layer in layers.values()
+        for own in layers.values()
+        for layer in own
     ]
     inputs: dict[nn.Module, Tensor] = defaultdict(lambda: torch.tensor(0.0))
     gradients = inputs.copy()
@@ -73,8 +74,8 @@ def measure_sensitivities(teacher: TextToImage, batches: CaptionBatches) -> dict
     for hook in hooks:
         hook.remove()
     return {
-        name: Sensitivity(layer, inputs[layer] / _BATCHES, gradients[layer] / _BATCHES)
-        for name, layer in layers.items()
+        name: [Sensitivity(layer, inputs[layer] / _BATCHES, gradients[layer] / _BATCHES) for layer in own]
+        for name, own in layers.items()
     }
 
 

@@ -4,8 +4,13 @@ from polyad_train.recipes.base import Phase
 from polyad_train.recipes.distillation import DistillationConfig
 from polyad_train.recipes.fast import FastConfig
 from polyad_train.recipes.paper import PaperConfig
+from polyad_train.recipes.time_paper import TimePaperConfig
 
-RecipeConfig = FastConfig | PaperConfig | DistillationConfig
-RECIPES: dict[str, type[FastConfig | PaperConfig]] = {"fast": FastConfig, "paper": PaperConfig}  # for `fit`
+RecipeConfig = FastConfig | PaperConfig | TimePaperConfig | DistillationConfig
+# For `fit`, by model family.
+RECIPES: dict[str, dict[str, type[FastConfig | PaperConfig | TimePaperConfig]]] = {
+    "gan-int-cls": {"fast": FastConfig, "paper": PaperConfig},
+    "time": {"fast": FastConfig, "paper": TimePaperConfig},
+}
 
-__all__ = ["RECIPES", "DistillationConfig", "PaperConfig", "Phase", "RecipeConfig"]
+__all__ = ["RECIPES", "DistillationConfig", "PaperConfig", "Phase", "RecipeConfig", "TimePaperConfig"]

@@ -2,10 +2,8 @@
 
 from torch import nn
 
-from polyad_train.backbone import Backbone
 from polyad_train.budget import warm_hold_decay
-from polyad_train.data.batches import Batch, Batches
-from polyad_train.hardware import Hardware
+from polyad_train.data.batches import Batch
 from polyad_train.losses import caption_surprise, joint_embedding_loss
 from polyad_train.models.time import Time
 from polyad_train.optimiser import Optimiser
@@ -34,9 +32,7 @@ class Captioning(JointEmbedding):
             images = self.embedder.train()(self._features[batch.indices])
             losses = {"embedding": joint_embedding_loss(images, words.mean())}
             if model.captioner:
-                real = self._batches.images(batch.indices)
-                if self._batches.may_mirror:
-                    real[::2] = real[::2].flip(3)
+                real = self._batches.half_mirrored(batch.indices)
                 logits = model.next_word_logits(words, model.captioner.features(real))
                 losses["caption"] = caption_surprise(logits, batch.tokens).mean()
         loss = losses["embedding"] + _CAPTION_WEIGHT * losses.get("caption", 0)

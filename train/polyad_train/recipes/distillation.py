@@ -1,4 +1,4 @@
-"""Distillation: a student learns to draw what its teacher draws from the same sentence and noise."""
+"""Distillation: a student learns to draw what its teacher draws from the same words and noise."""
 
 from typing import Annotated
 
@@ -7,15 +7,16 @@ import torch
 from msgspec import Meta
 from torch import Tensor, nn
 
-from polyad_train.augment import jitter
+from polyad_train.augment import jitter, wholes_and_close_ups
 from polyad_train.backbone import DEFAULT_BACKBONE, Backbone
 from polyad_train.budget import Claim, warm_hold_decay
 from polyad_train.data.batches import Batch, Batches, CaptionBatches
 from polyad_train.hardware import Hardware
-from polyad_train.losses import feature_distance, joint_embedding_loss, with_midpoints
+from polyad_train.losses import feature_distance, joint_embedding_loss
 from polyad_train.models import TextToImage
 from polyad_train.models.cp import Form
 from polyad_train.models.projected import pool_stages
+from polyad_train.models.time import Time
 from polyad_train.optimiser import Optimiser
 from polyad_train.recipes.base import Losses, Phase
 from polyad_train.recipes.critic import Critic
@@ -23,6 +24,7 @@ from polyad_train.recipes.critic import Critic
 # Shares of the budget. The backbone and the critic each make a step dearer, and need what came before.
 _FEATURES_FROM, _CRITIC_FROM = 0.45, 0.7
 _FEATURE_WEIGHT, _FOOLING_WEIGHT, _MATCHING_WEIGHT = 1.0, 0.25, 0.04
+_WORDS_WEIGHT = 0.2
 _CRITIC_RATE, _ADVERSARIAL_MOMENTUM = 4e-3, 0.5
 _CUT_SHORT = 0.25  # the share of captions that lose their end, as users' prompts are shorter
 
@@ -62,7 +64,10 @@ class Distillation(Phase):
         self._student, self._teacher, self._backbone, self._hardware = student, teacher, backbone, hardware
         self.batch_size, self._rate, self._embedder = config.batch_size, config.rate, embedder
         self._paint = hardware.frozen(teacher.generator)
-        self._optimiser = Optimiser(student.generator, (0.9, 0.99), hardware, muon=True)
+        self._own_encoder = isinstance(student, Time)  # else it is a copy of the teacher's
+        self._optimiser = Optimiser(
+            student if self._own_encoder else student.generator, (0.9, 0.99), hardware, muon=True
+        )
         self.parts = {"distillation_optimiser": self._optimiser}
         self._critic = (
             Critic(backbone, batches, student.sentence_size, hardware) if isinstance(batches, Batches) else None
@@ -73,17 +78,24 @@ class Distillation(Phase):
 
     def step(self, batch: Batch, fraction: float) -> Losses:
         pace = warm_hold_decay(fraction, hold_until=0.2)
-        sentences = with_midpoints(self._teacher.text_encoder(_cut_some_short(batch.tokens)))
+        tokens = _cut_some_short(batch.tokens)
+        text = self._teacher.with_blends(self._teacher.text_encoder(tokens))
+        sentences = self._teacher.summarise(text)
         noise = self._teacher.random_noise(len(sentences))
-        wanted = self._paint(sentences, noise)
+        wanted = self._paint(text, noise)
         with self._hardware.autocast():
-            drawn = self._student.generator(sentences, noise)
+            own_text = self._student.text_encoder(tokens) if self._own_encoder else text
+            drawn = self._student.generator(own_text, noise)
         losses = {"pixels": (drawn.float() - wanted).abs().mean()}
         loss = losses["pixels"]
+        if self._own_encoder:
+            losses["words"] = (own_text.padded_with_zeros() - text.padded_with_zeros()).square().mean()
+            loss = loss + _WORDS_WEIGHT * losses["words"]
         if fraction >= _FEATURES_FROM:
             with self._hardware.autocast():
                 # Pixels alone would blur the texture.
-                drawn, wanted = jitter(torch.cat([drawn, wanted], dim=1), self._may_mirror).chunk(2, dim=1)
+                both = wholes_and_close_ups(torch.cat([drawn, wanted], dim=1))
+                drawn, wanted = jitter(both, self._may_mirror).chunk(2, dim=1)
                 stages = self._backbone(drawn)
                 losses["features"] = feature_distance(stages, self._backbone(wanted))
             loss = loss + _FEATURE_WEIGHT * losses["features"]
@@ -92,7 +104,8 @@ class Distillation(Phase):
                 losses |= self._critic.judge(batch, [drawn, *stages], sentences, _CRITIC_RATE * pace)
                 loss = loss + _FOOLING_WEIGHT * losses["generator"]
                 if self._embedder:
-                    losses["matching"] = joint_embedding_loss(self._embedder(pool_stages(stages).float()), sentences)
+                    wholes = pool_stages(stages)[: len(sentences)].float()
+                    losses["matching"] = joint_embedding_loss(self._embedder(wholes), sentences)
                     loss = loss + _MATCHING_WEIGHT * losses["matching"]
         self._optimiser.minimise(loss, self._rate * pace)
         return losses

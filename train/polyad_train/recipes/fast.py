@@ -60,7 +60,9 @@ class FastConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_fi
         if share == 1 and not isinstance(model, Time):
             return warm_up
         backbone = fitted_backbone(self.backbone, backbone_file, batches, hardware)
-        text = (Captioning if isinstance(model, Time) else JointEmbedding)(model, backbone, batches, hardware, _TEXT_RATE)
+        text = (Captioning if isinstance(model, Time) else JointEmbedding)(
+            model, backbone, batches, hardware, _TEXT_RATE
+        )
         if share == 1:
             return [text, *warm_up]
         rates = self.generator_rate, self.discriminator_rate

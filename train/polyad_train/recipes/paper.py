@@ -1,8 +1,7 @@
 """The CP paper's recipe: GAN-int-cls's own discriminator and losses, with Adam."""
 
-import math
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 import torch
@@ -22,13 +21,9 @@ from polyad_train.optimiser import Optimiser
 from polyad_train.recipes.base import Losses, Phase
 from polyad_train.recipes.joint_embedding import JointEmbedding
 from polyad_train.recipes.pretraining import LayerwisePretraining
+from polyad_train.recipes.schedules import Schedule, pace
 from polyad_train.validation import BackboneDistance
 
-Schedule = Literal["multistep", "cosine", "fixed", "range-test"]
-
-RANGE_TEST_RATES = 25
-_DECAY = 0.85
-_MILESTONES, _RESTARTS = 10, 4  # the paper gives neither
 _TEXT_RATE = 7e-4
 
 
@@ -58,19 +53,6 @@ def initialise_as_dcgan(network: Network) -> Network:
         if isinstance(layer, (nn.Conv2d, nn.ConvTranspose2d)):
             nn.init.normal_(layer.weight, std=0.02)
     return network
-
-
-def pace(schedule: Schedule, fraction: float) -> float:
-    """The learning rate's multiplier."""
-    match schedule:
-        case "multistep":
-            return _DECAY ** math.floor(fraction * _MILESTONES)
-        case "cosine":
-            return (1 + math.cos(math.pi * (fraction * _RESTARTS % 1))) / 2
-        case "range-test":
-            return (math.floor(fraction * RANGE_TEST_RATES + 1e-9) + 1) / RANGE_TEST_RATES
-        case "fixed":
-            return 1.0
 
 
 class PaperAdversarial(Phase):
@@ -103,9 +85,7 @@ class PaperAdversarial(Phase):
     def step(self, batch: Batch, fraction: float) -> Losses:
         model, judge, count = self._model, self._discriminator, len(batch.indices)
         rate = self._config.rate * pace(self._config.schedule, fraction)
-        real = self._batches.images(batch.indices)
-        if self._batches.may_mirror:
-            real[::2] = real[::2].flip(3)
+        real = self._batches.half_mirrored(batch.indices)
         with torch.no_grad(), self._hardware.autocast():
             sentences = with_midpoints(model.text_encoder(batch.tokens).float())
         own = sentences[:count]

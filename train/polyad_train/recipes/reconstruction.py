@@ -31,12 +31,11 @@ class Reconstruction(Phase):
         self._layout = LayoutCode(self._model, self._batches) if self.claim.share < 1 else None
 
     def step(self, batch: Batch, fraction: float) -> Losses:
-        real, noise = self._batches.images(batch.indices), self._model.random_noise(len(batch.indices))
+        real = (self._batches.half_mirrored if self._layout else self._batches.images)(batch.indices)
+        noise = self._model.random_noise(len(real))
         with torch.set_grad_enabled(self._trains_text):
             text = self._model.text_encoder(batch.tokens)
         if self._layout:
-            if self._batches.may_mirror:
-                real[::2] = real[::2].flip(3)
             code = self._layout(real, self._model.summarise(text))
             noise[:, : code.shape[1]] = code
         with self._hardware.autocast():

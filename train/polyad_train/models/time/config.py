@@ -34,8 +34,9 @@ class TimeConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_fi
     attention_32px: AttentionPlan = AttentionPlan()
     attention_64px: AttentionPlan = AttentionPlan()
     position_encoding: bool = True  # of image features, in the generator and the captioner
-    sentence_vector: bool = False  # joins the noise
+    sentence_vector: bool | None = None  # joins the noise; None is no, unless `fit` finds that the data needs it
     captioning: bool = True
+    aggregated: bool = True  # each stage from 32 px on adds colours to the picture; else only the last
     noise_size: Annotated[int, Meta(ge=1)] = 100
     word_size: Annotated[int, Meta(ge=4, multiple_of=4)] = 96
     text_layers: Annotated[int, Meta(ge=1, le=24)] = 4
@@ -48,12 +49,16 @@ class TimeConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_fi
 
     @property
     def input_size(self) -> int:
-        return self.noise_size + self.sentence_vector * self.word_size
+        return self.noise_size + (self.word_size if self.sentence_vector else 0)
 
     @property
     def sides(self) -> list[int]:
         """Of the feature maps. Above 64 px the last doubling goes straight to colours."""
         return [side for side in _WIDTHS if side <= max(64, self.size // 2)]
+
+    @property
+    def colour_sides(self) -> list[int]:
+        return [side for side in self.sides if side >= (32 if self.aggregated else self.size)]
 
     def attention(self) -> dict[int, AttentionPlan]:
         return {32: self.attention_32px, 64: self.attention_64px}

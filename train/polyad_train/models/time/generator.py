@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from polyad_train.models.equalised import Equalised
 from polyad_train.models.layers import Bottleneck, activation, doubling, normalised, vector_to_4px
@@ -9,22 +10,7 @@ from polyad_train.models.time.config import TimeConfig
 from polyad_train.models.time.image_transformer import ImageTransformer
 from polyad_train.models.time.text import Words
 
-FIRST_COLOURS = 32  # the side from which each stage adds to the picture
 _QUIET_START = 0.2
-
-
-class Enlarge(nn.Module):
-    """Bilinear doubling of a picture, with zeros beyond its edges."""
-
-    kernel: Tensor
-
-    def __init__(self) -> None:
-        super().__init__()
-        taps = torch.tensor([0.25, 0.75, 0.75, 0.25])
-        self.register_buffer("kernel", torch.eye(3).view(3, 3, 1, 1) * taps.outer(taps), persistent=False)
-
-    def forward(self, picture: Tensor) -> Tensor:
-        return nn.functional.conv_transpose2d(picture, self.kernel, stride=2, padding=1)
 
 
 class Stage(nn.Module):
@@ -43,7 +29,7 @@ class Stage(nn.Module):
         )
         self.block = Bottleneck(own.channels, block) if block else nn.Identity()
         self.activation = activation()
-        self.colours = nn.Conv2d(own.channels, 3, 1, bias=side == config.size) if side >= FIRST_COLOURS else None
+        self.colours = nn.Conv2d(own.channels, 3, 1, bias=side == config.size) if side in config.colour_sides else None
 
     def forward(self, features: Tensor, words: Words) -> Tensor:
         features = self.enlarge(features)
@@ -60,7 +46,6 @@ class Generator(Equalised):
         for side in config.sides:
             self.stages[f"{side}px"] = stage = Stage(config, side, inputs)
             inputs = stage.channels
-        self.enlarge = Enlarge()
         self.to_image = nn.ConvTranspose2d(inputs, 3, 4, stride=2, padding=1) if config.size > side else None
         self.initialise()
         for name, weight in self.named_parameters():
@@ -72,9 +57,9 @@ class Generator(Equalised):
         outputs = []
         for stage in self.stages.values():
             features = stage(features, words)
-            if stage.colours:
+            if isinstance(stage.colours, nn.Module):
                 outputs.append(stage.colours(features))
         picture, *finer = outputs + ([self.to_image(features)] if self.to_image else [])
         for colours in finer:
-            picture = self.enlarge(picture) + colours
+            picture = functional.interpolate(picture, scale_factor=2, mode="bilinear") + colours
         return picture.tanh()

@@ -1,7 +1,7 @@
 """The text-conditioned image transformer (Section 4.1): each pixel attends to the words."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -19,7 +19,7 @@ class Folded(NamedTuple):
     values: Tensor
 
 
-def fold(layer: Attention, words: Words) -> Folded:
+def _fold(layer: Attention, words: Words) -> Folded:
     """The query projection multiplied into the keys, and the output projection into the values.
 
     Words are few and pixels many, so this leaves two matrix products over the pixels in place of four.
@@ -44,13 +44,16 @@ class ImageTransformer(nn.Module):
         self.register_buffer("positions", sinusoids_2d(side, channels) * position_encoding, persistent=False)
         self.folded = True
 
+    def fold(self, words: Words) -> list[Folded]:
+        return [_fold(cast(Attention, layer), words) for layer in self.layers]
+
     def forward(self, features: Tensor, words: Words) -> Tensor:
         pixels = to_sequence(features)
         if not self.folded:
             for layer in self.layers:
                 pixels = pixels + layer(pixels + self.positions, words.vectors, hide(words.padding)[:, None, None])
             return to_feature_map(pixels)
-        folds = [fold(layer, words) for layer in self.layers]
+        folds = self.fold(words)
         if not pixels.is_cpu or torch.compiler.is_compiling() or torch.jit.is_tracing():
             return to_feature_map(self._attend(pixels, folds))
         # One picture at a time, the scores stay in the processor's cache, and the padding can be left out.

@@ -1,8 +1,9 @@
 """All of TIME that a run keeps."""
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from polyad_train.models.base import TextToImage
+from polyad_train.models.layers import Bottleneck
 from polyad_train.models.time.captioner import Captioner
 from polyad_train.models.time.config import TimeConfig
 from polyad_train.models.time.generator import Generator
@@ -20,6 +21,14 @@ class Time(TextToImage):
 
     def summarise(self, text: Words) -> Tensor:
         return text.mean()
+
+    def planned_layers(self) -> dict[str, list[nn.Module]]:
+        layers = {}
+        for name, stage in self.generator.stages.items():
+            layers[f"to_{name}"] = [stage.get_submodule("enlarge.0")]
+            if isinstance(stage.block, Bottleneck):
+                layers[f"block_{name}"] = stage.block.convolutions()
+        return layers | {"to_image": [self.generator.to_image or stage.get_submodule("colours")]}
 
     def next_word_logits(self, words: Words, features: Tensor) -> Tensor:
         """n x (length + 1) x tokens: place k sees the 8x8 features and the k words before it."""

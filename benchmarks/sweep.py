@@ -1,0 +1,77 @@
+"""What the papers' experiments share: train each variation, judge it, and print a table."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import torch
+from typer import Option
+
+from polyad_export.export import export
+from polyad_runtime import Generator
+from polyad_runtime.cli.common import say
+from polyad_runtime.quality.reference import QualityReference
+from polyad_runtime.quality.scores import score_all
+from polyad_runtime.quality.sources import from_prompts
+from polyad_train.backbone import fitted_backbone
+from polyad_train.config import Settings
+from polyad_train.data import CaptionedImages, read_test_data, read_training_data
+from polyad_train.data.batches import Batches
+from polyad_train.data.shapes import colours_shown
+from polyad_train.fit import fit
+from polyad_train.hardware import Hardware
+from polyad_train.run import Run
+from polyad_train.validation import BackboneDistance
+
+Row = dict[str, str]
+
+Data = Annotated[str, Option(help="As for edge-train fit.")]
+Against = Annotated[Path | None, Option(help="A folder that edge-reference wrote; adds FID, IS and R-precision.")]
+Out = Annotated[Path, Option(help="Where the runs go. The same command resumes them.")]
+
+
+class Laboratory:
+    def __init__(
+        self, data: str, size: int, out: Path, backbone: str, backbone_file: Path | None, reference: Path | None
+    ) -> None:
+        self.train = read_training_data(data, size)
+        self.test = read_test_data(data, size) or self.train
+        self._out, self._backbone, self._backbone_file, self._reference = out, backbone, backbone_file, reference
+
+    def sweep(
+        self,
+        title: str,
+        variations: Iterable[tuple[Row, Settings]],
+        judge_further: Callable[[Run, CaptionedImages], Row] = lambda run, test: {},
+    ) -> None:
+        """Variations with the same row are one run."""
+        rows = []
+        for row, settings in variations:
+            run = Run(self._out / "-".join(row.values()).replace("%", ""), scratch=True)
+            if not fit(run, settings, self.train, Hardware(), self._backbone_file, say).finished:
+                raise SystemExit("Stopped. The same command resumes.")
+            rows.append(row | self._judge(run) | judge_further(run, self.test))
+        lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
+        print(f"\n{title} on {self.train.name}, {settings.budget} each\n")
+        print(*(f"| {' | '.join(line)} |" for line in lines), sep="\n", flush=True)
+
+    def _judge(self, run: Run) -> Row:
+        (model, _), tokenizer, cpu = run.read_model(), run.read_tokenizer(), Hardware("cpu", "fp32")
+        torch.manual_seed(0)
+        batches = Batches(self.test.known_to(tokenizer), tokenizer, cpu.device, seed=0)
+        backbone = fitted_backbone(self._backbone, self._backbone_file, batches, cpu)
+        scores = {"Backbone distance": f"{BackboneDistance(backbone, batches)(model):.0f}"}
+        if self.test.name == "shapes":
+            prompts = [captions[0] for captions in self.test.captions]
+            shown = colours_shown(model.draw(tokenizer, prompts, range(len(prompts))))
+            named = np.mean([one in prompt for one, prompt in zip(shown, prompts, strict=True)])
+            scores["Named colour"] = f"{named:.0%}"
+        if self._reference:
+            against = QualityReference(self._reference, torch.get_num_threads())
+            bundle = Generator.load(export(run, "onnx", "fp32", run.folder.with_name(f"{run.name}-bundle"))[0])
+            prompts = [caption.text for caption in against.captions]
+            (quality,) = score_all([from_prompts(bundle, prompts, against.manifest.basis.real_images, 0)], against)
+            scores |= {"FID": f"{quality.fid:.1f}", "Inception Score": f"{quality.inception_score:.2f}"}
+            scores["R-precision"] = f"{quality.r_precision:.1f}%"
+        return scores
