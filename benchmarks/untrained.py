@@ -20,7 +20,7 @@ def write_widened(source: Run, folder: Path) -> Run:
     settings = replace(config.settings, model=replace(narrow, layers=layers))
     torch.manual_seed(0)
     average = WeightAverage(settings.model.build(tokenizer.vocabulary))
-    average.recompute_statistics(CaptionBatches([prompts], tokenizer, torch.device("cpu"), seed=0))
+    average.recompute_statistics(CaptionBatches([prompts], tokenizer, torch.device("cpu"), seed=0), settings.model.size)
     run = Run(folder, scratch=True)
     with run.claim(replace(config, settings=settings), list(tokenizer.vocabulary), prompts):
         run.write_model(average.model, TrainingSummary(0, 0, 0, finished=True, hardware="none"))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from msgspec.structs import replace
 from PIL import Image, ImageDraw
 
 from polyad_runtime import layers
@@ -14,6 +15,7 @@ from polyad_train.budget import Budget
 from polyad_train.config import Settings
 from polyad_train.models.cp import CPConfig
 from polyad_train.models.gan_int_cls import GanIntClsConfig
+from polyad_train.models.time import TimeConfig
 from polyad_train.recipes.fast import FastConfig
 
 COLOURS = {"red": (220, 30, 30), "green": (30, 200, 40), "blue": (30, 40, 220)}
@@ -101,3 +103,12 @@ def assert_refused(result, cause):
     assert cause in result.stderr
     assert "Traceback" not in result.stderr
     assert result.stdout == ""
+
+
+def tiny_time(**changes):
+    return replace(TimeConfig(width=4, noise_size=12, word_size=16, text_layers=2, prompt_length=6), **changes)
+
+
+def random_tokens(count, length=6, words=20):
+    """Captions of every length, padded."""
+    return torch.randint(1, words + 1, (count, length)) * (torch.arange(length) <= torch.randint(length, (count, 1)))

@@ -4,34 +4,39 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-VIEW_SIDE = 64
+_LARGEST_WHOLE = 128
+_VIEW_SIDE = 96  # pretrained features tell far more here than at 64 px, for half the cost of 128
 _PICTURES_PER_CLOSE_UP = 3
 
 
-def shrink(images: Tensor, side: int = VIEW_SIDE) -> Tensor:
-    return functional.avg_pool2d(images, images.shape[2] // side) if images.shape[2] > side else images
+def to_view(images: Tensor) -> Tensor:
+    """What the backbone looks at: pictures of 64 px as they are, and larger ones at 96 px."""
+    if images.shape[2] <= _VIEW_SIDE:
+        return images
+    # The last step is not smoothed, so that the finest detail still shows.
+    return functional.interpolate(_shrink(images), _VIEW_SIDE, mode="bilinear")
 
 
-def zooms(size: int) -> list[int]:
-    """The sizes at which a picture shows more than a view of the whole does."""
-    return [side for side in (2 * VIEW_SIDE, 4 * VIEW_SIDE) if side <= size]
-
-
-def close_ups_per_zoom(pictures: int) -> int:
-    return -(-pictures // _PICTURES_PER_CLOSE_UP)
+def count_close_ups(pictures: int, size: int) -> int:
+    return -(-pictures // _PICTURES_PER_CLOSE_UP) if size > _LARGEST_WHOLE else 0
 
 
 def wholes_and_close_ups(images: Tensor) -> Tensor:
-    """Views of 64 px, far cheaper than large pictures: each whole, then a random part of a few at each zoom."""
-    views = [shrink(images)]
-    for side in zooms(images.shape[2]):
-        chosen = shrink(images[: close_ups_per_zoom(len(images))], side)
-        corners = torch.randint(side - VIEW_SIDE + 1, (len(chosen), 2)).tolist()
-        views += [
-            image[:, :, top : top + VIEW_SIDE, left : left + VIEW_SIDE]
-            for image, (top, left) in zip(chosen.split(1), corners, strict=True)
-        ]
-    return torch.cat(views) if len(views) > 1 else images
+    """Pictures over 128 px are dear to judge, so each is shrunk to that, and a random part of a few follows."""
+    count, _, size, _ = images.shape
+    if not (close_ups := count_close_ups(count, size)):
+        return images
+    corners = torch.randint(size - _LARGEST_WHOLE + 1, (close_ups, 2)).tolist()
+    parts = [
+        image[:, :, top : top + _LARGEST_WHOLE, left : left + _LARGEST_WHOLE]
+        for image, (top, left) in zip(images[:close_ups].split(1), corners, strict=True)
+    ]
+    return torch.cat([_shrink(images), *parts])
+
+
+def _shrink(images: Tensor) -> Tensor:
+    factor = images.shape[2] // _LARGEST_WHOLE
+    return functional.avg_pool2d(images, factor) if factor > 1 else images
 
 
 def jitter(images: Tensor, may_mirror: bool) -> Tensor:

@@ -10,7 +10,7 @@ from polyad_train.models import TextToImage
 
 _MOST_DECAY = 0.999
 _WINDOW = 0.04  # of the steps so far, so that the average suits a short run and a long one
-_STATISTICS_BATCHES, _STATISTICS_BATCH_SIZE = 16, 64
+_STATISTICS_BATCHES = 16
 
 
 class WeightAverage:
@@ -24,13 +24,14 @@ class WeightAverage:
         torch._foreach_lerp_(*self._pairs, max(1 - _MOST_DECAY, 1 / (1 + _WINDOW * step)))
 
     @torch.no_grad()
-    def recompute_statistics(self, batches: CaptionBatches) -> None:
+    def recompute_statistics(self, batches: CaptionBatches, size: int) -> None:
         """Batch-norm statistics gathered under the live weights do not fit the averaged ones."""
         for module in self.model.modules():
             if isinstance(module, nn.BatchNorm2d):
                 module.reset_running_stats()
                 module.momentum = None
         self.model.train()
+        count = 64 * 64 // size  # larger pictures are dearer
         for _ in range(_STATISTICS_BATCHES):
-            self.model(batches.random_tokens(_STATISTICS_BATCH_SIZE), self.model.random_noise(_STATISTICS_BATCH_SIZE))
+            self.model(batches.random_tokens(count), self.model.random_noise(count))
         self.model.eval()

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.fx.experimental.optimization import fuse
 
 from polyad_runtime.errors import PolyadError
-from polyad_train.augment import shrink
+from polyad_train.augment import to_view
 from polyad_train.data.batches import Batches
 from polyad_train.hardware import Hardware
 
@@ -38,7 +38,7 @@ def standardise_input(network: nn.Module) -> nn.Module:
 
 
 class Backbone(nn.Module):
-    """Images in [-1, 1], shrunk to 64 px, to the feature maps at 16, 8 and 4 px."""
+    """Images in [-1, 1] to the feature maps at 1/4, 1/8 and 1/16 of their view."""
 
     def __init__(self, name: str, weights: Path | None = None) -> None:
         super().__init__()
@@ -64,7 +64,7 @@ class Backbone(nn.Module):
             self.output_scales[index] = Standardise(mean, deviation + 0.25 * deviation.mean() + 1e-6)
 
     def _stages(self, images: Tensor) -> list[Tensor]:
-        return self.network(self.input_scale(shrink(images)))
+        return self.network(self.input_scale(to_view(images)))
 
 
 def fitted_backbone(name: str, weights: Path | None, batches: Batches, hardware: Hardware) -> Backbone:

@@ -151,7 +151,7 @@ class Loop:
         networks = [part for part in self.parts.values() if isinstance(part, nn.Module)]
         self._stop_unless_finite([weight for network in networks for weight in network.parameters()], "A weight")
         self._seed()
-        self.average.recompute_statistics(self.batches)
+        self.average.recompute_statistics(self.batches, self.settings.model.size)
 
     def _save(self, monitor: Monitor) -> None:
         self._settle_average()

@@ -1,19 +1,18 @@
 """Adam, with Muon for a network's hidden matrices where a recipe asks for it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from polyad_train.hardware import Hardware
-from polyad_train.models.equalised import HE_GAIN, rate_scales
+from polyad_train.models.equalised import rate_scales
 
 _NEWTON_SCHULZ = 3.4445, -4.775, 2.0315
 _NEWTON_SCHULZ_STEPS = 4
 _NARROWEST_MATRIX = 8
 _MOST_ROWS = 256  # the cost grows with their square, so a larger matrix goes in blocks
-_MUON_GAIN = 32.0  # an equalised layer with 1,024 inputs learns as fast as a plain one
 _WEIGHT_DECAY = 0.05  # every Muon step has the same length, so without decay the weights would grow for ever
 
 
@@ -39,14 +38,14 @@ class Muon(torch.optim.Optimizer):
     torch's own takes no convolution kernel, and always computes in bf16, which most processors only emulate.
     """
 
-    def __init__(self, groups: list[dict[str, Any]], momentum: float, arithmetic: torch.dtype) -> None:
-        super().__init__(groups, {"lr": 0.0, "momentum": momentum})
+    def __init__(self, parameters: Iterable[nn.Parameter], momentum: float, arithmetic: torch.dtype) -> None:
+        super().__init__(parameters, {"lr": 0.0, "scale": 1.0, "momentum": momentum})
         self._arithmetic = arithmetic
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        pairs = [(group, weight) for group in self.param_groups for weight in group["params"]]
-        for group, weight in pairs:
+        (group,) = self.param_groups
+        for weight in group["params"]:
             if not (state := self.state[weight]):
                 state["momentum"] = torch.zeros_like(weight)
             momentum = state["momentum"].lerp_(weight.grad, 1 - group["momentum"])
@@ -55,7 +54,7 @@ class Muon(torch.optim.Optimizer):
             update = orthogonalise(direction.flatten(1).to(self._arithmetic))
             # Scaled to the size of a typical Adam update, so that both share one learning rate.
             length = group["lr"] * 0.2 * max(update.shape) ** 0.5
-            weight.mul_(1 - group["lr"] / group["scale"] * _WEIGHT_DECAY)
+            weight.mul_(1 - group["lr"] * _WEIGHT_DECAY)
             weight.movedim(1, -1).sub_(update.reshape(direction.shape), alpha=length)
 
 
@@ -85,12 +84,12 @@ class Optimiser:
         self._parameters = list(network.parameters())
         matrices = hidden_matrices(network) if muon else []
         others = [weight for weight in self._parameters if all(weight is not matrix for matrix in matrices)]
-        scales = rate_scales(network, _MUON_GAIN if muon else HE_GAIN)
+        scales = {} if muon else rate_scales(network)  # Muon sizes each layer's steps in its own way
         adam = torch.optim.Adam(_grouped(others, scales), betas=betas, fused=True)
         self._rules: dict[str, torch.optim.Optimizer] = {"adam": adam}
         if matrices:
             arithmetic = torch.bfloat16 if hardware.precision == "bf16" else torch.float32
-            self._rules["muon"] = Muon(_grouped(matrices, scales), betas[0], arithmetic)
+            self._rules["muon"] = Muon(matrices, betas[0], arithmetic)
         self._scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == "fp16")
 
     def minimise(self, loss: Tensor, rate: float) -> None:

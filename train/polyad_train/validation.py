@@ -25,7 +25,7 @@ class BackboneDistance:
     @torch.no_grad()
     def __init__(self, backbone: Backbone, batches: Batches) -> None:
         self._backbone, self._batches = backbone, batches
-        self._chunks = batches.spread(_PICTURES).split(64)
+        self._chunks = batches.spread(_PICTURES).split(64 * 64 // batches.size)
         self._real = torch.cat([self._features(batches.images(chunk)) for chunk in self._chunks])
 
     @torch.no_grad()

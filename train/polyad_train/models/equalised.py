@@ -1,6 +1,6 @@
 """The equalised learning rate (Karras et al. 2018).
 
-The paper stores weights of unit variance and scales them by gain / sqrt(fan-in) at every use. Adam and Muon ignore
+The paper stores weights of unit variance and scales them by gain / sqrt(fan-in) at every use. Adam ignores
 a gradient's scale, so scaling each layer's rate by the same factor takes the same steps, and the layers stay plain.
 """
 
@@ -21,10 +21,10 @@ class Equalised(nn.Module):
                 nn.init.zeros_(layer.bias)
 
 
-def rate_scales(network: nn.Module, gain: float) -> dict[Tensor, float]:
+def rate_scales(network: nn.Module) -> dict[Tensor, float]:
     """For each weight in the network's equalised parts."""
     parts = [module for module in network.modules() if isinstance(module, Equalised)]
-    return {layer.weight: gain / fan_in**0.5 for part in parts for layer, fan_in in _fan_ins(part)}
+    return {layer.weight: HE_GAIN / fan_in**0.5 for part in parts for layer, fan_in in _fan_ins(part)}
 
 
 def _fan_ins(network: nn.Module) -> Iterator[tuple[nn.Linear | nn.Conv2d | nn.ConvTranspose2d, float]]:

@@ -17,7 +17,7 @@ def _halving_stack(channels: Sequence[int], kernel: int) -> list[nn.Module]:
 
 
 class ProjectedDiscriminator(nn.Module):
-    """One head on the pixels and one on each backbone stage (after Sauer et al. 2021), each ending at 4 px.
+    """One head on the pixels and one on each backbone stage (after Sauer et al. 2021), all ending at one size.
 
     Spectral norm would slow its learning. Muon's bounded steps and decay keep its weights in check instead.
     """

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from polyad_train.augment import close_ups_per_zoom, jitter, wholes_and_close_ups, zooms
+from polyad_train.augment import count_close_ups, jitter, to_view, wholes_and_close_ups
 from polyad_train.backbone import Backbone
 from polyad_train.data.batches import Batch, Batches
 from polyad_train.hardware import Hardware
@@ -16,15 +16,15 @@ from polyad_train.recipes.base import Losses, Parts
 class Critic:
     def __init__(self, backbone: Backbone, batches: Batches, sentence_size: int, hardware: Hardware) -> None:
         self._backbone, self._batches, self._hardware = backbone, batches, hardware
-        self._zooms = len(zooms(batches.size))
-        self._discriminator = hardware.place(ProjectedDiscriminator(backbone.channels, sentence_size + self._zooms))
+        close_up_flag = count_close_ups(1, batches.size)
+        self._discriminator = hardware.place(ProjectedDiscriminator(backbone.channels, sentence_size + close_up_flag))
         self._optimiser = Optimiser(self._discriminator, (0.0, 0.99), hardware, muon=True)
         self.parts: Parts = {"discriminator": self._discriminator, "discriminator_optimiser": self._optimiser}
 
     def views(self, images: Tensor) -> list[Tensor]:
         """The jittered pixels and the backbone's stages. The whole pictures come first, then any close-ups."""
         with self._hardware.autocast():
-            images = jitter(wholes_and_close_ups(images), self._batches.may_mirror)
+            images = to_view(jitter(wholes_and_close_ups(images), self._batches.may_mirror))
             return [images, *self._backbone(images)]
 
     def judge(self, batch: Batch, fake_views: list[Tensor], sentences: Tensor, rate: float) -> Losses:
@@ -47,6 +47,7 @@ class Critic:
         return {"discriminator": loss, "generator": -scores.mean()}
 
     def _conditions(self, sentences: Tensor) -> Tensor:
-        """A close-up may miss what the caption names, so it is told its zoom instead, in a vector as long."""
-        codes = torch.eye(self._zooms, device=sentences.device) * sentences.shape[1] ** 0.5
-        return torch.block_diag(sentences, codes.repeat_interleave(close_ups_per_zoom(len(sentences)), dim=0))
+        """A close-up may miss what the caption names, so it is only told that it is one, in a vector as long."""
+        count, size = sentences.shape
+        close_ups = count_close_ups(count, self._batches.size)
+        return torch.block_diag(sentences, sentences.new_full((close_ups, 1), size**0.5)) if close_ups else sentences

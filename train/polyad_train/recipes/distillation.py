@@ -7,7 +7,7 @@ import torch
 from msgspec import Meta
 from torch import Tensor, nn
 
-from polyad_train.augment import jitter, wholes_and_close_ups
+from polyad_train.augment import jitter, to_view, wholes_and_close_ups
 from polyad_train.backbone import DEFAULT_BACKBONE, Backbone
 from polyad_train.budget import Claim, warm_hold_decay
 from polyad_train.data.batches import Batch, Batches, CaptionBatches
@@ -95,7 +95,7 @@ class Distillation(Phase):
             with self._hardware.autocast():
                 # Pixels alone would blur the texture.
                 both = wholes_and_close_ups(torch.cat([drawn, wanted], dim=1))
-                drawn, wanted = jitter(both, self._may_mirror).chunk(2, dim=1)
+                drawn, wanted = to_view(jitter(both, self._may_mirror)).chunk(2, dim=1)
                 stages = self._backbone(drawn)
                 losses["features"] = feature_distance(stages, self._backbone(wanted))
             loss = loss + _FEATURE_WEIGHT * losses["features"]

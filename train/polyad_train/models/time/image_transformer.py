@@ -42,19 +42,14 @@ class ImageTransformer(nn.Module):
         super().__init__()
         self.layers = nn.ModuleList(Attention(channels, word_size, plan.heads) for _ in range(plan.layers))
         self.register_buffer("positions", sinusoids_2d(side, channels) * position_encoding, persistent=False)
-        self.folded = True
 
     def fold(self, words: Words) -> list[Folded]:
         return [_fold(cast(Attention, layer), words) for layer in self.layers]
 
     def forward(self, features: Tensor, words: Words) -> Tensor:
         pixels = to_sequence(features)
-        if not self.folded:
-            for layer in self.layers:
-                pixels = pixels + layer(pixels + self.positions, words.vectors, hide(words.padding)[:, None, None])
-            return to_feature_map(pixels)
         folds = self.fold(words)
-        if not pixels.is_cpu or torch.compiler.is_compiling() or torch.jit.is_tracing():
+        if not pixels.is_cpu or torch.compiler.is_compiling():
             return to_feature_map(self._attend(pixels, folds))
         # One picture at a time, the scores stay in the processor's cache, and the padding can be left out.
         by_layer = [zip(*folded, strict=True) for folded in folds]

@@ -33,4 +33,8 @@ class Time(TextToImage):
     def next_word_logits(self, words: Words, features: Tensor) -> Tensor:
         """n x (length + 1) x tokens: place k sees the 8x8 features and the k words before it."""
         assert self.captioner is not None
-        return self.captioner.decoder(words.vectors, features, self.text_encoder.embedding.weight)
+        embeddings = self.text_encoder.embedding.weight
+        # The output layer is the encoder's table too, so it is detached when the words are.
+        return self.captioner.decoder(
+            words.vectors, features, embeddings if words.vectors.requires_grad else embeddings.detach()
+        )
