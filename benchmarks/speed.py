@@ -4,7 +4,6 @@ import copy
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +12,7 @@ from typer import Option
 
 from benchmarks.peers import on_ncnn, on_onnx_runtime, on_openvino, on_torch
 from benchmarks.peers.base import Route, Setting, Subject
-from benchmarks.untrained import write_widened
+from benchmarks.races import Race, races_of
 from polyad_export.export import export
 from polyad_export.prepare import PixelGraph
 from polyad_export.probes import Probes, make_probes
@@ -28,8 +27,10 @@ from polyad_train.run import Run
 
 LEAST_PSNR = 30.0
 TEACHER, STUDENT = "dense teacher", "student"
-_CELLS = list(product((1, 64), (1, 2)))  # batch, threads
-_TRIAL_SECONDS, _CHECKED_PICTURES = 0.2, 64
+_SHIPPED = Path("models/birds-gan"), Path("models/birds-time")
+_TRIAL_SECONDS = 0.2
+
+Generators = Callable[[int, int], Iterator[Generator]]  # one for each setting, from the threads and the batch size
 
 app = make_app(__doc__)
 
@@ -39,7 +40,7 @@ class Entrant:
     model: str
     route: str
     stock: bool
-    generators: Callable[[int, int], Iterator[Generator]]  # one for each setting, from the threads and the batch size
+    generators: Generators
     probes: Probes
     wanted: Pictures
 
@@ -57,29 +58,39 @@ class Entrant:
         return round(float(psnr(np.concatenate(drawn), self.wanted).mean()), 1)
 
 
-def enter(name: str, run: Run, bundle: Path, folder: Path) -> list[Entrant]:
-    """A model's bundle, and the model on each stock route."""
-    say(f"Preparing {run.name} on each route.")
-    (model, _), tokenizer = run.read_model(), run.read_tokenizer()
-    calibration, held_out = make_probes(run.read_prompts(), tokenizer, model.noise_size)
-    probes = held_out.first(_CHECKED_PICTURES)
-    wanted, front = model.draw(tokenizer, probes.prompts, probes.seeds), Generator.load(bundle)
-    folder.mkdir()
-    subject = Subject(PixelGraph(model), calibration, folder)
-    stock = on_torch.routes(subject)
-    for peer in (on_onnx_runtime, on_openvino, on_ncnn):
-        stock |= peer.routes(subject)
+def enter(race: Race, folder: Path) -> list[Entrant]:
+    def exported(run: Run) -> Path:
+        return export(run, "onnx", out=folder / f"{run.name}-bundle")[0]
 
-    def behind_front(route: Route) -> Callable[[int, int], Iterator[Generator]]:
+    bundle = race.bundle or exported(race.student)
+    front = Generator.load(bundle)
+
+    def behind_front(route: Route) -> Generators:
         return lambda threads, batch: (_with_backend(front, setting) for setting in route(threads, batch))
 
-    ours = {
-        "Polyad int8": lambda threads, batch: iter([Generator.load(bundle, threads)]),
-        "Polyad int8, in OpenVINO": behind_front(on_openvino.route_of_file(bundle / front.bundle.manifest.model)),
-    }
-    return [Entrant(name, route, False, generators, probes, wanted) for route, generators in ours.items()] + [
-        Entrant(name, route, True, behind_front(settings), probes, wanted) for route, settings in stock.items()
-    ]
+    def routes_of_bundle(own: Path) -> dict[str, Generators]:
+        return {
+            "Polyad int8": lambda threads, batch: iter([Generator.load(own, threads)]),
+            "Polyad int8, in OpenVINO": behind_front(on_openvino.route_of_file(own / front.bundle.manifest.model)),
+        }
+
+    entrants = []
+    for name, run in (TEACHER, race.teacher), (STUDENT, race.student):
+        say(f"Preparing {run.name} on each route.")
+        (model, _), tokenizer = run.read_model(), run.read_tokenizer()
+        calibration, held_out = make_probes(run.read_prompts(), tokenizer, model.noise_size)
+        probes = held_out.first(race.pictures)
+        wanted = model.draw(tokenizer, probes.prompts, probes.seeds)
+        if name == STUDENT or race.all_entrants:
+            ours = routes_of_bundle(bundle if name == STUDENT else exported(run))
+            entrants += [Entrant(name, route, False, generators, probes, wanted) for route, generators in ours.items()]
+        if name == TEACHER or race.all_entrants:
+            own_folder = Path(tempfile.mkdtemp(dir=folder))
+            subject = Subject(PixelGraph(model), calibration.first(6 * race.pictures), own_folder)
+            for peer in (on_torch, on_onnx_runtime, on_openvino, on_ncnn):
+                stock = peer.routes(subject).items()
+                entrants += [Entrant(name, route, True, behind_front(own), probes, wanted) for route, own in stock]
+    return entrants
 
 
 def _with_backend(front: Generator, setting: Setting) -> Generator:
@@ -88,7 +99,7 @@ def _with_backend(front: Generator, setting: Setting) -> Generator:
     return generator
 
 
-def race(title: str, entrants: list[Entrant], threads: int, batch: int, seconds: float) -> list[RouteLatency]:
+def time_cell(title: str, entrants: list[Entrant], threads: int, batch: int, seconds: float) -> list[RouteLatency]:
     say(f"Timing {title}: batch {batch}, threads {threads}.")
     best = [entrant.at_its_best(threads, batch) for entrant in entrants]
     timings = time_interleaved([workload(generator, batch) for generator, _ in best], seconds, threads)
@@ -117,45 +128,40 @@ def race(title: str, entrants: list[Entrant], threads: int, batch: int, seconds:
 
 
 def as_table(results: list[RouteLatency]) -> str:
-    """In Markdown: p50 in milliseconds, with the speed-up in brackets."""
+    """Of one race, in Markdown: p50 in milliseconds, with the speed-up in brackets."""
     rows: dict[tuple[str, ...], list[RouteLatency]] = {}
     for result in results:
-        rows.setdefault((result.race, result.model, result.route), []).append(result)
-    header = ["Race", "Model", "Route", "PSNR", *(f"Batch {batch}, threads {threads}" for batch, threads in _CELLS)]
+        rows.setdefault((result.model, result.route), []).append(result)
+    cells = [f"Batch {one.batch}, threads {one.threads}" for one in next(iter(rows.values()))]
+    header = ["Model", "Route", "PSNR", *cells]
     body = [
         [*names, f"{min(one.psnr for one in own):.1f}", *(f"{one.steady.p50_ms:.3f} ({one.speedup}x)" for one in own)]
         for names, own in rows.items()
     ]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in [header, ["---"] * len(header), *body])
+    return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *body])
 
 
 @app.command()
 def main(
-    teacher: Annotated[Path, Option(help="A dense run.")] = Path("models/birds-gan"),
-    student: Annotated[Path, Option(help="The run that was distilled from it.")] = Path("models/birds-gan-student"),
-    bundle: Annotated[Path, Option(help="The student's int8 bundle.")] = Path("models/birds-gan-cp"),
-    wide: Annotated[bool, Option(help="Also race both at twice the width, untrained.")] = True,
+    teacher: Annotated[Path | None, Option(help="A dense run. Default: each of the shipped ones.")] = None,
+    student: Annotated[Path | None, Option(help="The run distilled from it. Default: TEACHER-student.")] = None,
+    bundle: Annotated[Path | None, Option(help="The student's int8 bundle. Default: TEACHER-cp.")] = None,
+    wide: Annotated[bool, Option(help="Also race a wider pair, untrained.")] = True,
     seconds: Annotated[float, Option(help="For each route in each cell.")] = 1.0,
     out: Annotated[Path, Option(help="For edge-bench report.")] = Path("results/speed.json"),
 ) -> None:
     results: list[RouteLatency] = []
-    with tempfile.TemporaryDirectory() as name:
-        folder, runs = Path(name), (Run(teacher), Run(student))
-        width = runs[0].read_config().settings.model.width
-        races: dict[str, tuple[Run, Run, Path | None]] = {f"width {width}": (*runs, bundle)}
-        if wide:
-            dense, small = (write_widened(run, folder / f"wide-{run.name}") for run in runs)
-            races[f"width {2 * width}, untrained"] = dense, small, None
-        for title, (dense, small, exported) in races.items():
-            entrants = []
-            for model, run, own in (TEACHER, dense, None), (STUDENT, small, exported):
-                own = own or export(run, "onnx", out=folder / f"{title} {model} bundle")[0]
-                entrants += enter(model, run, own, folder / f"{title} {model}")
-            for batch, threads in _CELLS:
-                results += race(title, entrants, threads, batch, seconds)
     out.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(out, to_json(results))
-    print(f"p50 in ms (speed-up), on {results[0].device}\n\n{as_table(results)}")
+    for dense in [teacher] if teacher else _SHIPPED[: 1 if student or bundle else None]:
+        pair = Run(dense), Run(student or Path(f"{dense}-student"))
+        with tempfile.TemporaryDirectory() as folder:
+            for race in races_of(*pair, bundle or Path(f"{dense}-cp"), wide, Path(folder)):
+                entrants, own = enter(race, Path(folder)), []
+                for batch, threads in race.cells():
+                    own += time_cell(race.title, entrants, threads, batch, seconds)
+                print(f"\n{race.title}: p50 in ms (speed-up), on {own[0].device}\n\n{as_table(own)}", flush=True)
+                results += own
+                write_atomically(out, to_json(results))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from polyad_runtime.machine import describe_processor
 
 @dataclass(frozen=True)
 class Subject:
-    """A whole model, text encoder included, with its batch norm folded."""
+    """A whole model, text encoder included, with its batch norm and any attention folded."""
 
     graph: PixelGraph
     calibration: Probes

@@ -1,4 +1,7 @@
-"""ncnn through pnnx. It has no batches, and its Python package has no int8 calibrator."""
+"""ncnn through pnnx. It has no batches, and its Python package has no int8 calibrator.
+
+Only GAN-int-cls with the word encoder is converted.
+"""
 
 import subprocess
 import warnings
@@ -33,6 +36,8 @@ class _FromWordVectors(nn.Module):
 
 
 def routes(subject: Subject) -> dict[str, Route]:
+    if not isinstance(subject.graph.model.text_encoder, WordEncoder):
+        return {}
     table = subject.graph.model.text_encoder.get_parameter("embedding.weight").detach().numpy()
     example = _word_vectors(table, subject.calibration.tokens[0])[None], subject.calibration.noise[:1]
     with warnings.catch_warnings(action="ignore"):  # pnnx reads only TorchScript, which torch has deprecated

@@ -12,7 +12,7 @@ from polyad_runtime.backends.onnx_runtime import OnnxRuntimeBackend
 from polyad_runtime.bundle import NOISE, TOKENS
 
 # ConvTranspose has no integer kernel, so its Q/DQ pairs may only cost time.
-_QUANTISED = {"convolutions": ["Conv", "Gemm"], "all layers": ["Conv", "ConvTranspose", "Gemm"]}
+_QUANTISED = {"convolutions": ["Conv", "Gemm"], "all layers": ["Conv", "ConvTranspose", "Gemm", "MatMul"]}
 
 
 class _Calibration(quantization.CalibrationDataReader):

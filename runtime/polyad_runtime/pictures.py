@@ -29,6 +29,14 @@ def round_pixels(pixels: NDArray[np.float32]) -> Pictures:
     return np.rint(pixels, out=pixels).astype(np.uint8)
 
 
+def shrink(pictures: Pictures, side: int) -> Pictures:
+    """With the filter that a data set's photos are resized with."""
+    from PIL import Image
+
+    images = (Image.fromarray(one).resize((side, side), Image.Resampling.BICUBIC) for one in pictures)
+    return np.stack(list(map(np.asarray, images)))
+
+
 def make_grid(pictures: Pictures, captions: Sequence[str] = (), columns: int | None = None) -> Pictures:
     """Lay pictures out in rows. With captions, small pictures are enlarged to make room for the text."""
     from PIL import Image, ImageDraw, ImageFont

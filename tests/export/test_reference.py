@@ -18,6 +18,7 @@ from polyad_export.reference.make import make_reference
 from polyad_runtime import Generator, PolyadError
 from polyad_runtime.backends.onnx_runtime import open_session
 from polyad_runtime.quality import sources
+from polyad_runtime.pictures import shrink
 from polyad_runtime.quality.reference import QualityReference
 from polyad_runtime.quality.scores import score_all
 from polyad_train.data.cub import read_cub
@@ -76,6 +77,13 @@ def test_an_apps_pictures_score_as_the_bundle_does(reference, bundle):
     assert apps["paired"] == {"against": str(bundle), "psnr": 100, "ssim": pytest.approx(1)}
     assert apps | {"source": str(bundle), "paired": None} == ours
     assert (ours["lead"], ours["protocol"]["samples"], ours["protocol"]["basis"]["real_images"]) == ("kid", 80, 36)
+
+
+def test_larger_pictures_are_scored_at_the_references_size(reference, real):
+    large = real.images.repeat(2, axis=1).repeat(2, axis=2)
+    folders = "--images", save(shrink(large, 64), "small"), "--images", save(large, "large")
+    small, shrunk = json.loads(command("edge-bench", "quality", *folders, "--against", reference, "--json").stdout)
+    assert shrunk | {"source": "small"} == small
 
 
 def test_unlike_protocols_are_not_compared(reference, bundle, bundle_copy, real):

@@ -7,6 +7,7 @@ import numpy as np
 
 from polyad_runtime.errors import PolyadError
 from polyad_runtime.files import sha256
+from polyad_runtime.pictures import shrink
 from polyad_runtime.progress import counting
 from polyad_runtime.quality import statistics
 from polyad_runtime.quality.likeness import Paired, pair
@@ -48,7 +49,7 @@ class Quality(msgspec.Struct, kw_only=True, tag_field="kind", tag="quality"):
 
 
 def _refuse_unless_scorable(source: Source, basis: Basis) -> None:
-    if source.picture_size != basis.picture_size:
+    if source.picture_size < basis.picture_size:
         raise PolyadError(
             f"{source.name} has {source.picture_size} px pictures and the reference {basis.picture_size} px. "
             f"Make a reference with --size {source.picture_size}."
@@ -69,14 +70,15 @@ def score_all(sources: Sequence[Source], reference: QualityReference) -> list[Qu
         with counting(f"Scoring {source.name}", len(source.numbers)) as advance:
             results.append(_score(source, reference, advance))
     for source, result in zip(sources[1:], results[1:], strict=True):
-        if source.first_seed is not None and result.protocol == results[0].protocol:
+        alike = source.picture_size == sources[0].picture_size and result.protocol == results[0].protocol
+        if source.first_seed is not None and alike:
             result.paired = pair(source, sources[0])
     return results
 
 
 def _score(source: Source, reference: QualityReference, advance: Callable[[int], object]) -> Quality:
     basis, numbers = reference.manifest.basis, np.array(source.numbers, "<i8")
-    features = reference.extractors.extract(source.batches(), advance)
+    features = reference.extractors.extract((shrink(batch, basis.picture_size) for batch in source.batches()), advance)
     kid = statistics.kernel_distance(features.inception, reference.inception)
     r_precision = None
     if source.first_seed is not None:
