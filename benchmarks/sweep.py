@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import torch
 from typer import Option
 
@@ -18,7 +17,7 @@ from polyad_train.backbone import fitted_backbone
 from polyad_train.config import Settings
 from polyad_train.data import CaptionedImages, read_test_data, read_training_data
 from polyad_train.data.batches import Batches
-from polyad_train.data.shapes import colours_shown
+from polyad_train.data.shapes import share_named
 from polyad_train.fit import fit
 from polyad_train.hardware import Hardware
 from polyad_train.run import Run
@@ -64,9 +63,8 @@ class Laboratory:
         scores = {"Backbone distance": f"{BackboneDistance(backbone, batches)(model):.0f}"}
         if self.test.name == "shapes":
             prompts = [captions[0] for captions in self.test.captions]
-            shown = colours_shown(model.draw(tokenizer, prompts, range(len(prompts))))
-            named = np.mean([one in prompt for one, prompt in zip(shown, prompts, strict=True)])
-            scores["Named colour"] = f"{named:.0%}"
+            shares = share_named(model.draw(tokenizer, prompts, range(len(prompts))), prompts)
+            scores |= {f"Drawn {kind}": f"{share:.0%}" for kind, share in shares.items()}
         if self._reference:
             against = QualityReference(self._reference, torch.get_num_threads())
             bundle = Generator.load(export(run, "onnx", "fp32", run.folder.with_name(f"{run.name}-bundle"))[0])

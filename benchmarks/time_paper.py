@@ -5,7 +5,6 @@ from enum import Enum
 from pathlib import Path
 from typing import Annotated, get_args
 
-import numpy as np
 from msgspec.structs import replace
 from typer import Argument, Option
 
@@ -16,7 +15,7 @@ from polyad_train.captions import RunCaptioner, bleu_4
 from polyad_train.cli import options
 from polyad_train.config import Settings
 from polyad_train.data import CaptionedImages
-from polyad_train.data.shapes import colours_shown
+from polyad_train.data.shapes import share_named
 from polyad_train.models.time import AttentionPlan, TimeConfig
 from polyad_train.recipes.time_losses import Hinge
 from polyad_train.recipes.time_paper import TimePaperConfig
@@ -59,14 +58,13 @@ def variations(sweep: Sweep, standard: Settings) -> Iterator[tuple[Row, Settings
 def judge_captions(run: Run, test: CaptionedImages) -> Row:
     model = run.read_config().settings.model
     assert isinstance(model, TimeConfig)
-    columns = ["BLEU-4", "Captioned colour"] if test.name == "shapes" else ["BLEU-4"]
+    columns = ["BLEU-4", "Captioned colour", "Captioned shape"] if test.name == "shapes" else ["BLEU-4"]
     if not model.captioning:
         return dict.fromkeys(columns, "-")
     captions = RunCaptioner(run).caption(test.images)
     scores = [f"{bleu_4(captions, test.captions):.1f}"]
     if test.name == "shapes":
-        named = [colour in caption for colour, caption in zip(colours_shown(test.images), captions, strict=True)]
-        scores.append(f"{np.mean(named):.0%}")
+        scores += [f"{share:.0%}" for share in share_named(test.images, captions).values()]
     return dict(zip(columns, scores, strict=True))
 
 

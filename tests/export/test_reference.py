@@ -17,8 +17,8 @@ from polyad_export.reference import extractors
 from polyad_export.reference.make import make_reference
 from polyad_runtime import Generator, PolyadError
 from polyad_runtime.backends.onnx_runtime import open_session
-from polyad_runtime.quality import sources
 from polyad_runtime.pictures import shrink
+from polyad_runtime.quality import sources
 from polyad_runtime.quality.reference import QualityReference
 from polyad_runtime.quality.scores import score_all
 from polyad_train.data.cub import read_cub

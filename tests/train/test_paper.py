@@ -15,7 +15,7 @@ from polyad_train.budget import Budget
 from polyad_train.config import Settings
 from polyad_train.data import read_test_data
 from polyad_train.data.batches import Batches
-from polyad_train.data.shapes import colours_shown
+from polyad_train.data.shapes import share_named
 from polyad_train.fit import fit
 from polyad_train.hardware import Hardware
 from polyad_train.losses import matching_aware_cross_entropy
@@ -74,10 +74,11 @@ def test_the_paper_recipe_learns_the_named_colour_and_exports(discs, backbone_fi
     assert export(run, "onnx")[1].verification.passes
 
 
-def test_shapes_show_the_colour_that_their_captions_name():
+def test_shapes_show_what_their_captions_name():
     shapes = read_test_data("shapes", 64)
-    for shown, captions in zip(colours_shown(shapes.images[:100]), shapes.captions, strict=False):
-        assert all(shown in caption for caption in captions)
+    for captions in zip(*shapes.captions[:100], strict=True):
+        assert min(share_named(shapes.images[:100], captions).values()) > 0.97
+        assert max(share_named(shapes.images[100:200], captions).values()) < 0.5
 
 
 def test_lr_find_plots_and_leaves_no_run(discs_folder, backbone_file):

@@ -22,7 +22,7 @@ from polyad_train.compress import compress
 from polyad_train.config import Settings
 from polyad_train.data import read_test_data, read_training_data
 from polyad_train.data.dataset import read_picture
-from polyad_train.data.shapes import colours_shown
+from polyad_train.data.shapes import share_named
 from polyad_train.fit import fit
 from polyad_train.hardware import Hardware
 from polyad_train.models.cp import CPConfig
@@ -73,7 +73,7 @@ def test_the_paper_recipe_learns_the_shapes_colours_in_both_directions():
     test = read_test_data("shapes", 64)
     prompts, pictures = [own[0] for own in test.captions[:100]], test.images[:100]
     for texts, shown in (prompts, draw(run, prompts)), (RunCaptioner(run).caption(pictures), pictures):
-        assert np.mean([colour in text for colour, text in zip(colours_shown(shown), texts, strict=True)]) > 0.7
+        assert share_named(shown, texts)["colour"] > 0.7
 
 
 def test_the_ablations_are_options_and_a_run_resumes_to_the_same_weights(discs_folder):

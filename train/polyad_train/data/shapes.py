@@ -1,6 +1,7 @@
 """A built-in data set that is drawn on demand: coloured shapes, easy enough to try a recipe on in minutes."""
 
 import random
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +21,8 @@ COLOURS = {
 _CORNERS = {"circle": 48, "triangle": 3, "square": 4}
 _RADII = {"small": (0.2, 0.26), "large": (0.33, 0.4)}
 _COUNTS = {"train": 2048, "test": 1024}
-_BACKGROUND = 128
+_FILLS = {"circle": 0.785, "triangle": 0.5, "square": 1.0}
+_BACKGROUND, _PAINTED = 128, 45  # a level, and the least difference from it
 _OVERSAMPLING = 2
 
 
@@ -47,3 +49,24 @@ def colours_shown(pictures: Pictures) -> list[str]:
         return np.bincount(nearest, minlength=len(palette))[:-1]
 
     return [list(COLOURS)[counts.argmax()] if counts.any() else "none" for counts in map(votes, pictures)]
+
+
+def shapes_shown(pictures: Pictures) -> list[str]:
+    """For each picture, the shape that fills as much of its bounding box."""
+
+    def shape(picture: Pictures) -> str:
+        painted = np.abs(picture.astype(int) - _BACKGROUND).max(2) > _PAINTED
+        if not painted.any():
+            return "none"
+        fill = painted.sum() / ((painted.sum(0) > 2).sum() * (painted.sum(1) > 2).sum() or 1)
+        return min(_FILLS, key=lambda name: abs(_FILLS[name] - fill))
+
+    return list(map(shape, pictures))
+
+
+def share_named(pictures: Pictures, texts: Sequence[str]) -> dict[str, float]:
+    """How often each text names its picture's colour, and its shape."""
+    return {
+        kind: float(np.mean([one in text.split() for one, text in zip(shown(pictures), texts, strict=True)]))
+        for kind, shown in {"colour": colours_shown, "shape": shapes_shown}.items()
+    }

@@ -32,7 +32,7 @@ class TimePaperConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, t
     rate: Annotated[float, Meta(gt=0, le=1)] = 4e-3
     schedule: Schedule = "fixed"
     hinge: time_losses.Hinge = "annealed"
-    r1_weight: Annotated[float, Meta(ge=0)] = 1.0
+    r1_weight: Annotated[float, Meta(ge=0)] = 0.05
 
     def resolve(self, data: CaptionedImages) -> tuple["TimePaperConfig", str | None]:
         return self, None

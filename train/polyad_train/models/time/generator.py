@@ -27,15 +27,18 @@ class Stage(nn.Module):
             if attention and attention.layers
             else None
         )
-        self.block = Bottleneck(own.channels, block) if block else nn.Identity()
+        self.block = Bottleneck(own.channels, block) if block else None
         self.activation = activation()
         self.colours = nn.Conv2d(own.channels, 3, 1, bias=side == config.size) if side in config.colour_sides else None
 
     def forward(self, features: Tensor, words: Words) -> Tensor:
         features = self.enlarge(features)
+        # Rectified straight after attention, most channels would be pushed below zero and stop learning.
+        if not self.block:
+            features = self.activation(features)
         if self.transformer:
             features = self.transformer(features, words)
-        return self.activation(self.block(features))
+        return self.activation(self.block(features)) if self.block else features
 
 
 class Generator(Equalised):
