@@ -17,6 +17,7 @@ FORMS: tuple[Form, ...] = ("dense", "exact", "fast")  # where two tie, the earli
 DEFAULT_SPEEDUP = 4.0
 _SIZES = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048)
 _MOST_ATTENTION = 0.4  # of a student's latency
+_ATTENDED_HARM = 16  # attention writes to a layer's channels too, which the kernel's sensitivity leaves out
 _RESOLUTION = 0.002  # of the latency: plans that are closer than this count as equally fast
 
 
@@ -99,7 +100,8 @@ class Planner:
             return self._latency.block(side, inputs, plan), harm + back.harm(width, inputs, plan)
         latency = self._latency.vector_to_4px(inputs, plan) if side == 4 else self._latency.doubling(side, inputs, plan)
         harm = self._sensitivities[name][0].harm(inputs, width, plan)
-        return latency + self._latency.attention(outline, side, width), harm
+        attention = self._latency.attention(outline, side, width)
+        return latency + attention, harm * (_ATTENDED_HARM if attention else 1)
 
 
 def _side(name: str) -> int:
