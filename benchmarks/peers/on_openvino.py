@@ -3,7 +3,9 @@
 import contextlib
 import io
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from numpy.typing import NDArray
 
 from benchmarks.peers.base import Route, Setting, Subject, run_sizes
 from polyad_runtime.bundle import NOISE, TOKENS
+from polyad_runtime.cli.common import say
 
 _RUNTIME = f"OpenVINO {openvino.__version__.partition('-')[0]}"
 _CORE = openvino.Core()
@@ -23,16 +26,30 @@ _HAS_BF16 = "BF16" in _CORE.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 def routes(subject: Subject) -> dict[str, Route]:
     plain = _CORE.read_model(subject.onnx_file)
     calibration = nncf.Dataset([{TOKENS: tokens, NOISE: noise} for tokens, noise in subject.calibration.chunks()])
+    attends = any(node.get_type_name() == "Softmax" for node in plain.get_ops())
+    recipes = {"default": None} | ({"transformer": nncf.ModelType.TRANSFORMER} if attends else {})
     with contextlib.redirect_stdout(io.StringIO()):
-        quantised = nncf.quantize(plain.clone(), calibration, subset_size=calibration.get_length())
+        quantised = {
+            name: nncf.quantize(plain.clone(), calibration, subset_size=calibration.get_length(), model_type=kind)
+            for name, kind in recipes.items()
+        }
     found: dict[str, Route] = {"OpenVINO fp32": partial(_settings, plain, ["f32"])}
     if _HAS_BF16:
         found["OpenVINO bf16"] = partial(_settings, plain, ["bf16"])
-    return found | {"OpenVINO int8": partial(_settings, quantised, ["f32", "bf16"] if _HAS_BF16 else ["f32"])}
+    return found | {"OpenVINO int8": partial(_int8_settings, quantised)}
 
 
 def route_of_file(model: Path) -> Route:
     return partial(_settings, _CORE.read_model(model), ["f32"])
+
+
+def _int8_settings(models: dict[str, Any], threads: int, batch: int) -> Iterator[Setting]:
+    for (recipe, model), float_type in product(models.items(), ["f32", "bf16"] if _HAS_BF16 else ["f32"]):
+        try:
+            for setting in _settings(model, [float_type], threads, batch):
+                yield replace(setting, provider=f"NNCF's {recipe} recipe, {setting.provider}")
+        except RuntimeError:
+            say(f"OpenVINO cannot compile NNCF's {recipe} recipe with floats in {float_type}; trying the others.")
 
 
 def _settings(model: Any, float_types: list[str], threads: int, batch: int) -> Iterator[Setting]:

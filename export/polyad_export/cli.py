@@ -7,6 +7,8 @@ from typer import Argument, Option
 
 from polyad_runtime.cli.common import JsonFlag, make_app, report, run_app, say
 
+_NAMED_LAYERS = 8
+
 app = make_app("Export a run as a bundle.")
 
 
@@ -28,7 +30,11 @@ def export(
     arithmetic, verification = manifest.arithmetic, manifest.verification
     work = f"{arithmetic.multiply_adds / 1e6:.1f} M multiply-adds a picture"
     if manifest.precision == "int8":
-        work += f", {arithmetic.integer_share:.1%} in integer kernels. In float: {', '.join(arithmetic.float_layers)}"
+        layers = arithmetic.float_layers
+        in_float = (
+            ", ".join(layers) if len(layers) <= _NAMED_LAYERS else f"{len(layers)} layers, listed in the manifest"
+        )
+        work += f", {arithmetic.integer_share:.1%} in integer kernels. In float: {in_float}"
     lines = [
         f"Wrote {folder} ({manifest.target}, {manifest.precision}).",
         f"{work}.",
