@@ -60,7 +60,7 @@ lint: setup
 	$(BIN)/pip install --constraint constraints.txt --editable '.[peers]'
 	touch $@
 
-bench: .venv/.peers  ## Race the birds bundle against its teacher on every stock runtime; writes results/speed.html
+bench: .venv/.peers  ## Race the birds bundles against their teachers on every stock runtime; writes results/speed.html
 	$(BIN)/python -m benchmarks.speed --out results/speed.json
 	$(BIN)/edge-bench report results/speed.json --out results/speed.html
 

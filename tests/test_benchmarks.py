@@ -2,11 +2,18 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from benchmarks import time_paper
+from benchmarks.colour_words import agreed_colour, changed_pairs, edge_likeness
 from benchmarks.paper import count_weights, ratio_for_papers_saving, with_ratio
 from benchmarks.untrained import write_widened
+from polyad_train.budget import Budget
+from polyad_train.config import Settings, differences
 from polyad_train.models.gan_int_cls import GanIntClsConfig
+from polyad_train.models.time import TimeConfig
+from polyad_train.recipes.time_paper import TimePaperConfig
 from scripts.bird_prompts import make_prompts
 
 
@@ -24,3 +31,26 @@ def test_a_widened_run_has_twice_the_channels(trained_run):
 def test_own_prompts_avoid_the_captions():
     captions = {prompt.replace(",", "") for prompt in make_prompts(50, set())}
     assert captions.isdisjoint(prompt.replace(",", "") for prompt in make_prompts(50, captions))
+
+
+def test_times_ablations_cover_the_papers_and_each_changes_one_thing():
+    standard = Settings(TimeConfig(), TimePaperConfig(), Budget(1, "steps"))
+    for sweep, count in {"attention": 5, "parts": 4, "hinge": 4}.items():
+        first, *others = (settings for _, settings in time_paper.variations(time_paper.Sweep(sweep), standard))
+        assert (first, len({first, *others})) == (standard, count)
+        for settings in others:
+            assert len({line.split(":")[0].split("_")[0] for line in differences(standard, settings)}) == 1
+
+
+def test_edge_maps_follow_the_outline_and_not_the_colour():
+    red, blue, moved = np.zeros((3, 1, 32, 32, 3), np.uint8)
+    red[:, 4:14, 4:14, 0] = blue[:, 4:14, 4:14, 2] = moved[:, 18:28, 18:28, 0] = 200
+    assert edge_likeness(red, blue) == pytest.approx(1)
+    assert edge_likeness(red, moved) < 0
+
+
+def test_a_photos_colour_is_the_one_that_most_captions_name_first():
+    assert agreed_colour(["A Gray bird with red feet"] * 7 + ["a red bird"] * 3) == "grey"
+    assert agreed_colour(["a grey bird"] * 6 + ["a bird"] * 4) is None
+    ((before, after),) = changed_pairs(["no colour", "A red bird, black wings"], 5)
+    assert [one == other for one, other in zip(before.split(), after.split(), strict=True)] == [1, 0, 1, 1, 1]

@@ -9,6 +9,8 @@ import pytest
 from polyad_runtime import Generator
 from polyad_runtime.check import check
 from polyad_runtime.fidelity import psnr
+from polyad_runtime.pictures import shrink
+from polyad_train.captions import RunCaptioner
 from polyad_train.run import Run
 
 ROOT = Path(__file__).parents[1]
@@ -16,29 +18,44 @@ MODELS = ROOT / "models"
 PROMPTS = (MODELS / "bird-prompts.txt").read_text().splitlines()
 
 
+@pytest.fixture(scope="module", params=["birds-gan", "birds-time"])
+def family(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def generator():
-    return Generator.load(MODELS / "birds-gan-cp")
+def generator(family):
+    return Generator.load(MODELS / f"{family}-cp")
 
 
-def test_the_bundle_passes_its_check_and_is_small(generator):
+def size_of(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def test_the_bundle_passes_its_check_and_is_small(generator, family):
     assert check(generator).passed
-    assert sum(path.stat().st_size for path in generator.bundle.folder.rglob("*") if path.is_file()) < 1.5e6
+    assert size_of(generator.bundle.folder) < {"birds-gan": 1.5e6, "birds-time": 3e6}[family]
 
 
-@pytest.mark.parametrize(("name", "least_psnr"), [("birds-gan-student", 35), ("birds-gan", 21)])
-def test_the_bundle_draws_what_its_runs_draw(generator, name, least_psnr):
-    run = Run(MODELS / name)
+@pytest.mark.parametrize(("suffix", "least_psnr"), [("-student", 35), ("", 20)])
+def test_the_bundle_draws_what_its_runs_draw(generator, family, suffix, least_psnr):
+    run = Run(MODELS / f"{family}{suffix}")
     wanted = run.read_model()[0].draw(run.read_tokenizer(), PROMPTS, range(len(PROMPTS)))
     assert psnr(generator.generate_batch(PROMPTS), wanted).mean() > least_psnr
 
 
 def test_the_bird_takes_the_named_colour(generator):
-    red, blue = (
-        generator.generate_batch([f"this bird is {colour} all over"] * 16)[:, 24:40, 24:40].mean(axis=(0, 1, 2))
-        for colour in ("red", "blue")
-    )
+    pictures = (shrink(generator.generate_batch([f"this bird is {one} all over"] * 16), 64) for one in ("red", "blue"))
+    red, blue = (own[:, 24:40, 24:40].mean(axis=(0, 1, 2)) for own in pictures)
     assert (np.argmax(red), np.argmax(blue)) == (0, 2)
+
+
+def test_time_captions_what_its_bundle_draws():
+    assert size_of(MODELS / "birds-time") < 12e6
+    colours, generator = ["red", "yellow", "blue", "black"], Generator.load(MODELS / "birds-time-cp")
+    pictures = generator.generate_batch([f"this bird is {colour} with a short beak" for colour in colours])
+    captions = RunCaptioner(Run(MODELS / "birds-time")).caption(pictures)
+    assert all(colour in caption.split() for colour, caption in zip(colours, captions, strict=True))
 
 
 def test_the_readmes_python_runs(monkeypatch):

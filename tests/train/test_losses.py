@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from polyad_train.augment import jitter
-from polyad_train.losses import joint_embedding_loss, matching_aware_hinge, with_midpoints
+from polyad_train.losses import joint_embedding_loss, matching_aware_hinge, ranking_loss, with_midpoints
 from polyad_train.optimiser import orthogonalise
 
 
@@ -23,6 +23,11 @@ def test_joint_embedding_loss():
     pairs = torch.eye(2)
     assert joint_embedding_loss(3 * pairs, pairs).item() == pytest.approx(math.log1p(math.exp(-10)), abs=1e-6)
     assert joint_embedding_loss(pairs, pairs.flip(0)).item() == pytest.approx(10, abs=1e-3)
+
+
+def test_ranking_loss():
+    own, rivals = torch.tensor([[2.0, 0]]), torch.tensor([[1.0, 0], [5, 0], [-1, 0]])
+    assert ranking_loss(own, own, rivals).item() == pytest.approx(math.log(3))
 
 
 @pytest.mark.parametrize("may_mirror", [False, True])

@@ -47,6 +47,7 @@ def test_the_schedules():
     assert [pace("multistep", at) for at in (0, 0.09, 0.11, 0.95)] == pytest.approx([1, 1, 0.85, 0.85**9])
     assert [pace("cosine", at) for at in (0, 0.125, 0.2499, 0.25)] == pytest.approx([1, 0.5, 0, 1], abs=1e-5)
     assert pace("fixed", 0.7) == 1
+    assert [pace("linear", at) for at in (0.2, 0.5, 0.75)] == [1, 1, 0.5]
     rates = [pace("range-test", step / 1000) for step in range(1000)]
     assert rates == pytest.approx([level / 25 for level in range(1, 26) for _ in range(40)])
 

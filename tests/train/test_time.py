@@ -68,7 +68,7 @@ def test_the_fast_recipe_draws_and_captions(teacher, discs):
 def test_the_paper_recipe_learns_the_shapes_colours_in_both_directions():
     run, model = Run(Path("run")), tiny_time(width=8, attention_64px=AttentionPlan(1, 1))
     fit(
-        run, Settings(model, TimePaperConfig(8, rate=1e-2), Budget(300, "steps")), read_training_data("shapes", 64), CPU
+        run, Settings(model, TimePaperConfig(8, rate=8e-3), Budget(300, "steps")), read_training_data("shapes", 64), CPU
     )
     test = read_test_data("shapes", 64)
     prompts, pictures = [own[0] for own in test.captions[:100]], test.images[:100]
@@ -79,7 +79,19 @@ def test_the_paper_recipe_learns_the_shapes_colours_in_both_directions():
 def test_the_ablations_are_options_and_a_run_resumes_to_the_same_weights(discs_folder):
     arguments = "fit", "--model", "TIME", "--recipe", "paper", "--data", discs_folder, "--width", 4, "--batch-size", 2
     arguments += "--heads", 3, "--attention-layers", 1, "--no-captioning", "--sentence-vector", "--cp"
-    arguments += "--no-position-encoding", "--hinge", "constant", "--precision", "fp32", "--steps", 2, "--out", "broken"
+    arguments += (
+        "--no-position-encoding",
+        "--hinge",
+        "constant",
+        "--schedule",
+        "fixed",
+        "--precision",
+        "fp32",
+        "--steps",
+        2,
+        "--out",
+        "broken",
+    )
     assert command("edge-train", *arguments, env={"OMP_NUM_THREADS": str(torch.get_num_threads())}).returncode == 0
     broken, whole = Run(Path("broken")), Run(Path("whole"))
     settings = replace(broken.read_config().settings, budget=Budget(4, "steps"))

@@ -38,6 +38,12 @@ def joint_embedding_loss(images: Tensor, sentences: Tensor) -> Tensor:
     return (functional.cross_entropy(similarity, own) + functional.cross_entropy(similarity.T, own)) / 2
 
 
+def ranking_loss(images: Tensor, sentences: Tensor, rivals: Tensor) -> Tensor:
+    """Each image vector should pick its own sentence out of the batch's and the rivals."""
+    similarity = functional.normalize(images) @ functional.normalize(torch.cat([sentences, rivals])).T
+    return functional.cross_entropy(similarity.float() / _TEMPERATURE, torch.arange(len(images), device=images.device))
+
+
 def reconstruction_loss(images: Tensor, targets: Tensor) -> Tensor:
     """The square finds small parts such as eyes quickly, and the absolute value keeps edges sharp."""
     error = images.float() - targets

@@ -44,7 +44,7 @@ def fit(
     ] = None,
     rate: Annotated[float | None, Option(help="Paper recipe: the first learning rate. Default: by the model.")] = None,
     schedule: Annotated[
-        Literal["multistep", "cosine", "fixed"] | None, Option(help="Paper recipe. Default: by the model.")
+        Literal["multistep", "cosine", "fixed", "linear"] | None, Option(help="Paper recipe. Default: by the model.")
     ] = None,
     pretraining: Pretraining = None,
     heads: Annotated[int | None, Option(help="TIME: of each image transformer. Default: 4.")] = None,

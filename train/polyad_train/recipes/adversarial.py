@@ -8,16 +8,15 @@ from polyad_train.backbone import Backbone
 from polyad_train.budget import Claim, warm_hold_decay
 from polyad_train.data.batches import Batch, Batches
 from polyad_train.hardware import Hardware
-from polyad_train.losses import joint_embedding_loss
 from polyad_train.models import TextToImage
-from polyad_train.models.projected import pool_stages
 from polyad_train.optimiser import Optimiser
 from polyad_train.recipes.base import Losses, Phase
 from polyad_train.recipes.critic import Critic
 from polyad_train.recipes.layout import LayoutCode
+from polyad_train.recipes.matching import Matching
 from polyad_train.validation import BackboneDistance
 
-_MATCHING_WEIGHT, _LAYOUT_WEIGHT = 0.1, 0.5
+_LAYOUT_WEIGHT = 0.5
 
 
 class ProjectedAdversarial(Phase):
@@ -43,6 +42,7 @@ class ProjectedAdversarial(Phase):
 
     def begin(self) -> None:
         self._layout = LayoutCode(self._model, self._batches)
+        self._matching = Matching(self._model, self._embedder, self._batches)
         self.validation = BackboneDistance(self._backbone, self._batches)
 
     def step(self, batch: Batch, fraction: float) -> Losses:
@@ -57,11 +57,9 @@ class ProjectedAdversarial(Phase):
         views = self._critic.views(drawn)
         losses = self._critic.judge(batch, views, sentences, self._discriminator_rate * pace)
         with self._hardware.autocast():
-            # The joint embedding already knows what the words look like, long before the discriminator does.
-            wholes = pool_stages(views[1:])[: len(sentences)]
-            matching = joint_embedding_loss(self._embedder.eval()(wholes), sentences)
+            matching = self._matching(views[1:], sentences)
         code = self._layout(drawn, sentences)
         layout = functional.mse_loss(code, noise[:, : code.shape[1]])
-        loss = losses["generator"] + _MATCHING_WEIGHT * matching + _LAYOUT_WEIGHT * layout
+        loss = losses["generator"] + self._matching.weight * matching + _LAYOUT_WEIGHT * layout
         self._optimiser.minimise(loss, self._generator_rate * pace)
         return losses | {"matching": matching, "layout": layout}

@@ -12,18 +12,19 @@ from polyad_train.backbone import DEFAULT_BACKBONE, Backbone
 from polyad_train.budget import Claim, warm_hold_decay
 from polyad_train.data.batches import Batch, Batches, CaptionBatches
 from polyad_train.hardware import Hardware
-from polyad_train.losses import feature_distance, joint_embedding_loss
+from polyad_train.losses import feature_distance
 from polyad_train.models import TextToImage
 from polyad_train.models.cp import Form
-from polyad_train.models.projected import pool_stages
 from polyad_train.models.time import Time
 from polyad_train.optimiser import Optimiser
 from polyad_train.recipes.base import Losses, Phase
 from polyad_train.recipes.critic import Critic
+from polyad_train.recipes.matching import Matching
 
 # Shares of the budget. The backbone and the critic each make a step dearer, and need what came before.
 _FEATURES_FROM, _CRITIC_FROM = 0.45, 0.7
-_FEATURE_WEIGHT, _FOOLING_WEIGHT, _MATCHING_WEIGHT = 1.0, 0.25, 0.04
+_FEATURE_WEIGHT, _FOOLING_WEIGHT = 1.0, 0.25
+_MATCHING_SHARE = 0.4  # of its weight in the teacher's training
 _WORDS_WEIGHT = 0.2
 _CRITIC_RATE, _ADVERSARIAL_MOMENTUM = 4e-3, 0.5
 _CUT_SHORT = 0.25  # the share of captions that lose their end, as users' prompts are shorter
@@ -62,7 +63,8 @@ class Distillation(Phase):
     ) -> None:
         """If the batches have images, a discriminator holds the student to them, and `embedder` to its words."""
         self._student, self._teacher, self._backbone, self._hardware = student, teacher, backbone, hardware
-        self.batch_size, self._rate, self._embedder = config.batch_size, config.rate, embedder
+        self.batch_size, self._rate = config.batch_size, config.rate
+        self._matching = Matching(teacher, embedder, batches) if embedder else None
         self._paint = hardware.frozen(teacher.generator)
         self._own_encoder = isinstance(student, Time)  # else it is a copy of the teacher's
         self._optimiser = Optimiser(
@@ -103,10 +105,9 @@ class Distillation(Phase):
                 self._optimiser.set_momentum(_ADVERSARIAL_MOMENTUM)
                 losses |= self._critic.judge(batch, [drawn, *stages], sentences, _CRITIC_RATE * pace)
                 loss = loss + _FOOLING_WEIGHT * losses["generator"]
-                if self._embedder:
-                    wholes = pool_stages(stages)[: len(sentences)].float()
-                    losses["matching"] = joint_embedding_loss(self._embedder(wholes), sentences)
-                    loss = loss + _MATCHING_WEIGHT * losses["matching"]
+                if self._matching:
+                    losses["matching"] = self._matching(stages, sentences)
+                    loss = loss + _MATCHING_SHARE * self._matching.weight * losses["matching"]
         self._optimiser.minimise(loss, self._rate * pace)
         return losses
 

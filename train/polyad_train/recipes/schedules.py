@@ -3,7 +3,7 @@
 import math
 from typing import Literal
 
-Schedule = Literal["multistep", "cosine", "fixed", "range-test"]
+Schedule = Literal["multistep", "cosine", "fixed", "linear", "range-test"]
 
 RANGE_TEST_RATES = 25
 _DECAY = 0.85
@@ -19,5 +19,7 @@ def pace(schedule: Schedule, fraction: float) -> float:
             return (1 + math.cos(math.pi * (fraction * _RESTARTS % 1))) / 2
         case "range-test":
             return (math.floor(fraction * RANGE_TEST_RATES + 1e-9) + 1) / RANGE_TEST_RATES
+        case "linear":
+            return min(1.0, 2 * (1 - fraction))
         case "fixed":
             return 1.0

@@ -23,6 +23,7 @@ from polyad_train.recipes.base import Losses, Phase
 from polyad_train.recipes.schedules import Schedule, pace
 
 _BETAS = 0.0, 0.99
+_DISCRIMINATOR_PACE = 2
 
 
 class TimePaperConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="name", tag="time-paper"):
@@ -30,7 +31,7 @@ class TimePaperConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, t
 
     batch_size: Annotated[int, Meta(ge=2, le=4096)] = 16
     rate: Annotated[float, Meta(gt=0, le=1)] = 4e-3
-    schedule: Schedule = "fixed"
+    schedule: Schedule = "linear"
     hinge: time_losses.Hinge = "annealed"
     r1_weight: Annotated[float, Meta(ge=0)] = 0.05
 
@@ -68,7 +69,7 @@ class MutualTranslation(Phase):
             words, drawn = self.draw(batch)
             judging = self.discriminator_losses(batch, words, drawn, annealing)
         totals = {"discriminator": torch.stack(list(judging.values())).sum()}
-        self.discriminator_optimiser.minimise(totals["discriminator"], rate)
+        self.discriminator_optimiser.minimise(totals["discriminator"], _DISCRIMINATOR_PACE * rate)
         with self._hardware.autocast():
             fooling = self.generator_losses(batch, words, drawn, annealing)
         totals["generator"] = torch.stack(list(fooling.values())).sum()

@@ -1,0 +1,30 @@
+"""The matching term: the joint embedding knows what words look like long before a discriminator does."""
+
+import torch
+from torch import Tensor, nn
+
+from polyad_train.data.batches import CaptionBatches
+from polyad_train.losses import joint_embedding_loss, ranking_loss
+from polyad_train.models import TextToImage
+from polyad_train.models.projected import pool_stages
+from polyad_train.models.time import Time
+
+_RIVALS = 2048
+
+
+class Matching:
+    @torch.no_grad()
+    def __init__(self, model: TextToImage, embedder: nn.Module, batches: CaptionBatches) -> None:
+        """The model's text encoder and the embedder must be trained already."""
+        self._embedder, self._rivals, self.weight = embedder.eval(), None, 0.1
+        if isinstance(model, Time):
+            # Its words enter late and have less say, so it is held to them harder.
+            chunks = batches.spread(_RIVALS).split(256)
+            self._rivals, self.weight = torch.cat([model.sentences(batches.first_tokens(one)) for one in chunks]), 0.7
+
+    def __call__(self, stages: list[Tensor], sentences: Tensor) -> Tensor:
+        """`stages` are the backbone's, of the drawn pictures and then of any close-ups."""
+        images = self._embedder(pool_stages(stages)[: len(sentences)].float())
+        if self._rivals is None:
+            return joint_embedding_loss(images, sentences)
+        return ranking_loss(images, sentences, self._rivals)
