@@ -9,18 +9,19 @@ from polyad_train.models import TextToImage
 from polyad_train.models.projected import pool_stages
 from polyad_train.models.time import Time
 
-_RIVALS = 2048
+_WEIGHT = 0.1
+_TIME_WEIGHT, _RIVALS = 0.7, 2048  # its words enter late and have less say, so it is held to them harder
 
 
 class Matching:
     @torch.no_grad()
     def __init__(self, model: TextToImage, embedder: nn.Module, batches: CaptionBatches) -> None:
         """The model's text encoder and the embedder must be trained already."""
-        self._embedder, self._rivals, self.weight = embedder.eval(), None, 0.1
+        self._embedder, self._rivals, self.weight = embedder.eval(), None, _WEIGHT
         if isinstance(model, Time):
-            # Its words enter late and have less say, so it is held to them harder.
             chunks = batches.spread(_RIVALS).split(256)
-            self._rivals, self.weight = torch.cat([model.sentences(batches.first_tokens(one)) for one in chunks]), 0.7
+            self._rivals = torch.cat([model.sentences(batches.first_tokens(chunk)) for chunk in chunks])
+            self.weight = _TIME_WEIGHT
 
     def __call__(self, stages: list[Tensor], sentences: Tensor) -> Tensor:
         """`stages` are the backbone's, of the drawn pictures and then of any close-ups."""
