@@ -8,7 +8,7 @@ from polyad_runtime import Generator
 from polyad_runtime.pictures import Pictures, encode_png, make_grid
 from polyad_train.run import Run
 
-_COLOURS, _SEEDS = ("red", "yellow", "blue", "brown", "black", "white"), (0, 1)
+_COLOURS, _SEEDS = ("red", "yellow", "blue", "brown", "black", "white"), (12, 20)
 
 
 def teacher_above_student() -> Pictures:
