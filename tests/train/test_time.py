@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -92,7 +93,8 @@ def test_the_ablations_are_options_and_a_run_resumes_to_the_same_weights(discs_f
         "--out",
         "broken",
     )
-    assert command("edge-train", *arguments, env={"OMP_NUM_THREADS": str(torch.get_num_threads())}).returncode == 0
+    same_arithmetic = os.environ | {"OMP_NUM_THREADS": str(torch.get_num_threads())}
+    assert command("edge-train", *arguments, env=same_arithmetic).returncode == 0
     broken, whole = Run(Path("broken")), Run(Path("whole"))
     settings = replace(broken.read_config().settings, budget=Budget(4, "steps"))
     model = settings.model
