@@ -37,6 +37,7 @@ class TrainingSummary(msgspec.Struct, frozen=True):
     minutes: float
     finished: bool
     hardware: str
+    variety: float = 1.0  # the scale of the noise that its bundles draw with by default
 
 
 class Run:
