@@ -35,8 +35,8 @@ def export(
         raise PolyadError(f"The {target} target has no {precision}. Choose from: {', '.join(converter.PRECISIONS)}.")
     out = out or BUNDLES / f"{run.name}-{target}-{precision}"
     refuse_unless_replaceable(out, KIND)
-    config, tokenizer = run.read_config(), run.read_tokenizer()
-    model, training = run.read_model()
+    config, tokenizer = run.read_config(), run.read_public_tokenizer()
+    model, training = run.read_model(tokenizer.vocabulary)
     if not training.finished:
         say(f"Note: {run.folder} has not finished training. Exporting it as it was at step {training.steps:,}.")
 
@@ -48,7 +48,8 @@ def export(
     _refuse_unless_passes(converted.verification, precision)
     target_check = converter.check_without_device(converted, precision)
 
-    files = converted.files | _reference_files(verifier) | {VOCABULARY: msgspec.json.encode(tokenizer.vocabulary)}
+    files = _without_line_ends(converted.files) | _reference_files(verifier)
+    files[VOCABULARY] = msgspec.json.encode(tokenizer.vocabulary)
     manifest = Manifest(
         target=target,
         precision=precision,
@@ -93,6 +94,12 @@ def _verify_on_device(folder: Path, manifest: Manifest, verifier: Verifier) -> M
     manifest = msgspec.structs.replace(manifest, target_check=TargetCheck("verified", statement, verification.fidelity))
     write_atomically(folder / MANIFEST, to_json(manifest))
     return manifest
+
+
+def _without_line_ends(files: dict[str, bytes]) -> dict[str, bytes]:
+    """git's autocrlf would change those of a Core ML package's Manifest.json, and with them its checksum."""
+    texts = (name for name in files if name.endswith(".json"))
+    return files | {name: msgspec.json.format(files[name], indent=-1) for name in texts}
 
 
 def _reference_files(verifier: Verifier) -> dict[str, bytes]:

@@ -11,6 +11,7 @@ from polyad_runtime.backends import Backend, run_in_parts
 from polyad_runtime.errors import PolyadError
 from polyad_runtime.noise import MAX_SEED, make_noise
 from polyad_runtime.tokenizer import Tokenizer, split_words
+from polyad_train.data.vocabulary import commonest_first, document_frequencies
 
 CALIBRATION_PROMPTS, VERIFICATION_PROMPTS = 384, 192
 REFERENCE_PROMPTS = 8  # the first verification probes, which go into the bundle
@@ -41,12 +42,15 @@ def make_probes(captions: Sequence[str], tokenizer: Tokenizer, noise_size: int) 
 
     Users type shorter and stranger prompts than the captions, so besides whole captions there are
     fragments of one and splices of two. A bundle is given away and the captions may be private, so its
-    reference prompts are jumbles of common words.
+    reference prompts are jumbles of common words: those of one caption only if no two captions share a word.
     """
     chooser, known = random.Random(0), set(tokenizer.vocabulary)
     sentences = [words for text in captions if (words := [word for word in split_words(text) if word in known])]
     if not sentences:
         raise PolyadError("None of the run's prompts has a word from its vocabulary. Restore the run from a copy.")
+
+    counts = document_frequencies(captions)
+    common = commonest_first([word for word in known if counts[word] > 1] or known, counts)[:_COMMON_WORDS]
 
     def fragment() -> list[str]:
         words = chooser.choice(sentences)
@@ -58,7 +62,7 @@ def make_probes(captions: Sequence[str], tokenizer: Tokenizer, noise_size: int) 
         return head[: chooser.randint(1, len(head))] + tail[chooser.randrange(len(tail)) :]
 
     def jumble() -> list[str]:
-        return chooser.choices(tokenizer.vocabulary[:_COMMON_WORDS], k=chooser.randint(3, 12))
+        return chooser.choices(common, k=chooser.randint(3, 12))
 
     def spelt(drawn: list[list[str]]) -> list[str]:
         return list(dict.fromkeys(" ".join(words[: tokenizer.length]) for words in drawn))

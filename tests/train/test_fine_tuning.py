@@ -28,7 +28,7 @@ def test_new_words_are_learnt_and_the_source_is_untouched(trained_run, french):
     before, run = trained_run.weights_path.read_bytes(), Run(Path("run"))
     fit(run, tiny_settings(steps=40), french, CPU, source=trained_run)
     words, old = run.read_tokenizer(), trained_run.read_tokenizer().vocabulary
-    assert words.vocabulary == (*old, "rouge", "vert", "bleu")
+    assert words.vocabulary == (*old, "bleu", "rouge", "vert")
     assert list(map(main_colour, run.read_model()[0].draw(words, ["rouge", "vert", "bleu"], range(3)))) == [
         "red",
         "green",

@@ -18,16 +18,17 @@ def claimed(
     left_out: list[str],
     team: Team,
     say: Callable[[str], None],
-) -> Iterator[None]:
+) -> Iterator[list[str]]:
+    """Gives the vocabulary to train with, as `Run.claim` does."""
     if team.highest(team.as_leader(lambda: config) != config)[0]:
         raise PolyadError("The processes of this run differ in their settings or data. Give each machine the same.")
 
-    def claim() -> None:
-        held.enter_context(run.claim(config, vocabulary, prompts))
+    def claim() -> list[str]:
+        words = held.enter_context(run.claim(config, vocabulary, prompts))
         if left_out:
             write_atomically(run.left_out_path, "".join(f"{line}\n" for line in left_out).encode())
             say(f"Everything that was left out is named in {run.left_out_path}.")
+        return words
 
     with contextlib.ExitStack() as held:
-        team.as_leader(claim)
-        yield
+        yield team.as_leader(claim)

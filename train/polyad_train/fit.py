@@ -40,6 +40,7 @@ def fit(
     say(data.describe())
     if len(data.images) < 2:
         raise PolyadError(f"Training needs at least 2 images, and {data.name} has {len(data.images)}.")
+    data = data.recognised_by(hardware.team.as_leader(run.read_fingerprint))
     summary = DataSummary(data.name, len(data.images), data.count_captions(), data.fingerprint(), data.terms, data.fit)
     vocabulary = build_vocabulary(data.all_captions())
     if source:
@@ -54,7 +55,7 @@ def fit(
 
     prompts = sample_distinct(data.all_captions(), _STORED_PROMPTS, settings.seed)
     config = RunConfig(settings=settings, data=summary)
-    with claimed(run, config, vocabulary, prompts, data.left_out, hardware.team, say):
+    with claimed(run, config, vocabulary, prompts, data.left_out, hardware.team, say) as vocabulary:
         torch.manual_seed(settings.seed)
         model = hardware.place(settings.model.build(vocabulary))
         batches = Batches(data, Tokenizer(vocabulary, settings.model.prompt_length), hardware.device, settings.seed)

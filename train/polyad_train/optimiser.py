@@ -127,12 +127,16 @@ class Optimiser:
             group |= {"betas": (momentum, group["betas"][1])} if "betas" in group else {"momentum": momentum}
 
     def state_dict(self) -> dict[str, Tensor]:
-        return {
+        state = {
             f"{name}.{index}.{key}": value
             for name, rule in self._rules.items()
             for index, moments in rule.state_dict()["state"].items()
             for key, value in moments.items()
-        } | {"loss_scale": torch.tensor(self._scaler.get_scale())}
+        }
+        if scaler := self._scaler.state_dict():
+            state["loss_scale"] = torch.tensor(scaler["scale"])
+            state["growth_tracker"] = torch.tensor(scaler["_growth_tracker"])
+        return state
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
         for name, rule in self._rules.items():
@@ -145,4 +149,7 @@ class Optimiser:
                 value = state[path] if key == "step" else torch.empty_like(weight).copy_(state[path])
                 moments.setdefault(int(index), {})[key] = value
             rule.load_state_dict(rule.state_dict() | {"state": moments})
-        self._scaler.load_state_dict(self._scaler.state_dict() | {"scale": state["loss_scale"].item()})
+        # A run in fp32 or bf16 stores no scale, or a bare 1. In fp16 it then starts from the usual first scale.
+        scale, tracker = float(state.get("loss_scale", 1)), int(state.get("growth_tracker", 0))
+        if scale != 1 or "growth_tracker" in state:
+            self._scaler.load_state_dict(self._scaler.state_dict() | {"scale": scale, "_growth_tracker": tracker})

@@ -1,7 +1,7 @@
 """The run folder. Every file is JSON, safetensors or a picture, so none can run code when loaded."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import filelock
@@ -12,9 +12,11 @@ from torch import Tensor
 
 from polyad_runtime.errors import PolyadError
 from polyad_runtime.files import read_versioned, to_json, write_atomically
-from polyad_runtime.tokenizer import Tokenizer
+from polyad_runtime.tokenizer import PAD, Tokenizer
 from polyad_train.config import DataSummary, Settings, differences
+from polyad_train.data.vocabulary import commonest_first, document_frequencies
 from polyad_train.models import TextToImage
+from polyad_train.recipes import DistillationConfig
 
 FORMAT, FORMAT_VERSION = "polyad run", 1
 RUNS = Path("runs")
@@ -73,18 +75,36 @@ class Run:
         length = self.read_config().settings.model.prompt_length
         return Tokenizer(self._read_texts(self.vocabulary_path), length)
 
+    def read_public_tokenizer(self) -> Tokenizer:
+        """The same words in an order that gives away no caption, whatever order the run keeps them in."""
+        own = self.read_tokenizer()
+        return Tokenizer(commonest_first(own.vocabulary, document_frequencies(self.read_prompts())), own.length)
+
+    def read_fingerprint(self) -> str | None:
+        """Of the images that the run must be given to resume. None if it has nothing to resume, or needs none."""
+        if not (self.resume_path.exists() and self.config_path.exists()):
+            return None
+        config = self.read_config()
+        recipe = config.settings.recipe
+        return recipe.real_images if isinstance(recipe, DistillationConfig) else config.data.fingerprint
+
     def read_prompts(self) -> list[str]:
         return self._read_texts(self.prompts_path)
 
-    def read_model(self) -> tuple[TextToImage, TrainingSummary]:
-        """The averaged model, ready to draw."""
-        model = self.read_config().settings.model.build(self.read_tokenizer().vocabulary)
+    def read_model(self, vocabulary: Sequence[str] | None = None) -> tuple[TextToImage, TrainingSummary]:
+        """The averaged model, ready to draw. Given the run's words in another order, it takes that order's tokens."""
+        tokens = {word: token for token, word in enumerate(self.read_tokenizer().vocabulary, PAD + 1)}
+        vocabulary = vocabulary or list(tokens)
+        model = self.read_config().settings.model.build(vocabulary)
         if not self.weights_path.exists():
             raise PolyadError(f"{self.folder} has no weights yet. Run its training command again to go on.")
         with damage_reported(self.weights_path):
             weights, note = read_tensors(self.weights_path)
             model.load_state_dict(weights)
-            return model.eval().requires_grad_(False), msgspec.json.decode(note, type=TrainingSummary)
+            model.eval().requires_grad_(False)
+            for table in model.token_tables():
+                table.copy_(table[[PAD, *(tokens[word] for word in vocabulary)]])
+            return model, msgspec.json.decode(note, type=TrainingSummary)
 
     def write_model(self, model: TextToImage, summary: TrainingSummary) -> None:
         write_tensors(self.weights_path, model.state_dict(), summary)
@@ -95,8 +115,11 @@ class Run:
             write_atomically(_LATEST, str(self.folder).encode())
 
     @contextlib.contextmanager
-    def claim(self, config: RunConfig, vocabulary: list[str], prompts: list[str]) -> Iterator[None]:
-        """Start or reopen this run, and keep other processes out of it."""
+    def claim(self, config: RunConfig, vocabulary: list[str], prompts: list[str]) -> Iterator[list[str]]:
+        """Start or reopen this run, and keep other processes out of it.
+
+        Gives the vocabulary to train with. A run that resumes keeps its own, which its weights are indexed by.
+        """
         self._refuse_unless_like(config)
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
@@ -105,11 +128,13 @@ class Run:
             raise PolyadError(f"Another process is training {self.folder}. Stop it, or choose another --out.") from None
         with lock:
             self._refuse_unless_like(config)  # another process may have come and gone
+            if self.resume_path.exists():
+                vocabulary = self._read_texts(self.vocabulary_path)
             write_atomically(self.config_path, to_json(config))
             write_atomically(self.vocabulary_path, to_json(vocabulary))
             write_atomically(self.prompts_path, to_json(prompts))
             self.samples_folder.mkdir(exist_ok=True)
-            yield
+            yield vocabulary
 
     def _refuse_unless_like(self, config: RunConfig) -> None:
         if self.folder.is_file():
@@ -154,9 +179,10 @@ def write_tensors(path: Path, tensors: dict[str, Tensor], note: object) -> None:
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], str]:
+    """The tensors and the note. They are copies, as a view keeps the file mapped, and Windows cannot replace it."""
     with safetensors.safe_open(path, "pt") as file:
         names = file.keys()
-        return {name: file.get_tensor(name) for name in names}, (file.metadata() or {})["note"]
+        return {name: file.get_tensor(name).clone() for name in names}, (file.metadata() or {})["note"]
 
 
 @contextlib.contextmanager

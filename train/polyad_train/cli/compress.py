@@ -53,5 +53,6 @@ def compress(
     shape = SpeedTarget(speedup, form) if rank_ratio is None else CPConfig(rank_ratio, **given(form=form))
     dense = teacher.read_config()
     images = read_training_data(data, dense.settings.model.size, fit or dense.data.fit) if data else None
+    images = images and images.recognised_by(hardware.team.as_leader(student.read_fingerprint))
     rest = given(backbone=backbone, backbone_file=backbone_file, seed=seed, say=say)
     options.finish(student, compress_run(teacher, student, shape, budget, hardware, images, latencies, **rest), as_json)

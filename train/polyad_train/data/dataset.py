@@ -11,6 +11,7 @@ from polyad_runtime.pictures import Pictures
 from polyad_runtime.tokenizer import Tokenizer, split_words
 from polyad_train.data.decode import Fit
 from polyad_train.data.rows import StoredCaptions, caption_line, gather, in_chunks, take
+from polyad_train.data.spelling import UNICODE_VERSIONS, spell
 
 Split = Literal["train", "test"]
 
@@ -29,6 +30,7 @@ class CaptionedImages:
     left_out: list[str] = field(default_factory=list)  # each a name and a cause
     origin: str = "built in"  # the layout, and how it was split
     fit: Fit = "crop"
+    unicode_version: float | None = None  # that a stored fingerprint of this data followed
 
     def all_captions(self) -> Iterator[str]:
         return (caption for captions in self.captions for caption in captions)
@@ -67,11 +69,25 @@ class CaptionedImages:
         return "\n  ".join([text, *self.left_out[:_NAMED_FAULTS]])
 
     def fingerprint(self) -> str:
-        """Of the pixels, then of the captions' list as Python spells it. Runs store it, so it must not change."""
-        digest = hashlib.sha256()
+        """Of the pixels, then of the captions' list as `spell` gives it. Runs store it, so it must not change."""
+        return next(self._fingerprints([self.unicode_version]))
+
+    def recognised_by(self, stored: str | None) -> "CaptionedImages":
+        """The same data, with the `stored` fingerprint if that is one that any Python has given it."""
+        if stored and not all(caption.isascii() for caption in self.all_captions()):
+            versions = [None, *UNICODE_VERSIONS]
+            for version, fingerprint in zip(versions, self._fingerprints(versions), strict=True):
+                if fingerprint == stored:
+                    return replace(self, unicode_version=version)
+        return self
+
+    def _fingerprints(self, unicode_versions: Sequence[float | None]) -> Iterator[str]:
+        pixels = hashlib.sha256()
         for chunk in in_chunks(self.images):
-            digest.update(chunk.tobytes())
-        for index, own in enumerate(self.captions):
-            digest.update(f"{', ' if index else '['}{own!r}".encode())
-        digest.update(b"]")
-        return digest.hexdigest()
+            pixels.update(chunk.tobytes())
+        for version in unicode_versions:
+            digest = pixels.copy()
+            for index, own in enumerate(self.captions):
+                digest.update(f"{', ' if index else '['}{spell(own, version)}".encode())
+            digest.update(b"]")
+            yield digest.hexdigest()

@@ -3,7 +3,7 @@
 import hashlib
 import heapq
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from polyad_runtime.tokenizer import split_words
 
@@ -11,7 +11,7 @@ _NEGLIGIBLE_SHARE = 0.01
 
 
 def build_vocabulary(captions: Iterable[str]) -> list[str]:
-    """The captions' words, commonest first.
+    """The captions' words, in the order of `commonest_first`.
 
     In plentiful text a word seen once is usually a typing slip, and is better reported as unknown than
     drawn from an untrained embedding. In scarce text it may be the only name of a picture, so it stays.
@@ -28,7 +28,17 @@ def build_vocabulary(captions: Iterable[str]) -> list[str]:
     for words in all_new:
         if dropped.issuperset(words):
             dropped.difference_update(words)
-    return [word for word, _ in counts.most_common() if word not in dropped]
+    return commonest_first(counts.keys() - dropped, counts)
+
+
+def commonest_first(words: Iterable[str], counts: Mapping[str, int]) -> list[str]:
+    """Ties are in code point order. In first-seen order, the rare words would spell out their captions."""
+    return sorted(words, key=lambda word: (-counts.get(word, 0), word))
+
+
+def document_frequencies(captions: Iterable[str]) -> Counter[str]:
+    """How many different captions have each word."""
+    return Counter(word for words in {frozenset(split_words(caption)) for caption in captions} for word in words)
 
 
 def sample_distinct(captions: Iterable[str], most: int, seed: int) -> list[str]:

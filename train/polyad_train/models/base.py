@@ -33,6 +33,10 @@ class TextToImage(nn.Module, ABC):
     def planned_layers(self) -> dict[str, list[nn.Module]]:
         """The convolutions behind each name in the config's plan, and behind "to_image"."""
 
+    @abstractmethod
+    def token_tables(self) -> list[Tensor]:
+        """The weights that have a row for each token."""
+
     def with_blends(self, text: Any) -> Any:
         """The text, followed by any blends of it that the generator should train on too."""
         return text

@@ -66,6 +66,9 @@ class GanIntCls(TextToImage):
     def summarise(self, text: Tensor) -> Tensor:
         return text
 
+    def token_tables(self) -> list[Tensor]:
+        return [self.text_encoder.embedding.weight] if isinstance(self.text_encoder, WordEncoder) else []
+
     def with_blends(self, text: Tensor) -> Tensor:
         return with_midpoints(text)
 

@@ -22,6 +22,9 @@ class Time(TextToImage):
     def summarise(self, text: Words) -> Tensor:
         return text.mean()
 
+    def token_tables(self) -> list[Tensor]:
+        return [self.text_encoder.embedding.weight, *([self.captioner.decoder.word_bias] if self.captioner else [])]
+
     def planned_layers(self) -> dict[str, list[nn.Module]]:
         layers = {}
         for name, stage in self.generator.stages.items():
