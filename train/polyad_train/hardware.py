@@ -2,8 +2,11 @@
 
 import copy
 import ctypes
+import logging
 import os
 import platform
+import re
+import warnings
 from collections.abc import Callable
 from typing import Literal, TypeVar
 
@@ -26,10 +29,7 @@ class Hardware:
     ) -> None:
         """By default, torch.compile is tried for long runs on CUDA. On a processor it has only measured slower."""
         self.tries_compiling = tries_compiling
-        if device == "auto":
-            device = "cuda" if torch.cuda.is_available() else "cpu"
-        if device == "cuda" and not torch.cuda.is_available():
-            raise PolyadError("torch sees no CUDA device. Check the driver, or train with --device cpu.")
+        device = _choose_device(device)
         self.device = torch.device(device)
         if device == "cuda":
             _take_own_gpu()
@@ -67,8 +67,67 @@ class Hardware:
         return torch.autocast(self.device.type, self.dtype, enabled=self.precision != "fp32")
 
 
+def _choose_device(wanted: str) -> str:
+    if wanted not in ("auto", "cuda"):
+        return wanted
+    with warnings.catch_warnings(action="ignore"):  # torch's own, of the same faults
+        available = torch.cuda.is_available()
+        fault = _missing_kernels() if available else _driver_fault()
+    if available and not fault:
+        return "cuda"
+    if wanted == "cuda":
+        raise PolyadError(f"{fault or 'torch sees no CUDA device. Check the driver'}, or train with --device cpu.")
+    if fault:
+        logging.getLogger(__name__).warning("%s. Until then, Polyad uses the processor.", fault)
+    return "cpu"
+
+
+def _driver_fault() -> str | None:
+    """Why CUDA does not start, and the fix. None if there is no GPU to use, or this torch has no CUDA."""
+    if not torch.version.cuda:
+        return None
+    try:
+        torch.cuda.init()
+    except RuntimeError as error:
+        cause = re.split(r"\.\s|\n", str(error))[0]
+        if not re.search("no NVIDIA driver|No CUDA GPUs", cause):
+            return (
+                f"torch {torch.__version__} cannot start CUDA {torch.version.cuda}: {cause}. "
+                "Update the driver (CUDA 13 needs 580 or later) or install a torch that is built for it"
+            )
+    return None
+
+
+def _missing_kernels() -> str | None:
+    """Which of the run's GPUs this torch is not compiled for, and the fix."""
+    architectures = torch.cuda.get_arch_list()
+    if not (torch.version.cuda and architectures):  # ROCm names its own otherwise
+        return None
+    for index in range(min(_local_processes(), torch.cuda.device_count())):
+        major, minor = torch.cuda.get_device_capability(index)
+        if not any(_runs_on(architecture, major, minor) for architecture in architectures):
+            return (
+                f"torch {torch.__version__} has no kernels for the {torch.cuda.get_device_name(index)} "
+                f"(sm_{major}{minor}), only for {', '.join(architectures)}. Install a torch that is built for this GPU"
+            )
+    return None
+
+
+def _runs_on(architecture: str, major: int, minor: int) -> bool:
+    """Machine code (sm_86) serves later GPUs of its major version, PTX (compute_86) all later, and sm_90a only one."""
+    kind, _, version = architecture.partition("_")
+    built = divmod(int(version.rstrip("af")), 10)
+    if version.endswith("a"):
+        return built == (major, minor)
+    return built <= (major, minor) and (kind == "compute" or built[0] == major)
+
+
+def _local_processes() -> int:
+    return int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+
+
 def _take_own_gpu() -> None:
-    wanted, count = int(os.environ.get("LOCAL_WORLD_SIZE", 1)), torch.cuda.device_count()
+    wanted, count = _local_processes(), torch.cuda.device_count()
     if wanted > count:
         raise PolyadError(f"{wanted} processes need a GPU each, and this machine has {count}. Start fewer.")
     torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
