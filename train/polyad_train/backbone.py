@@ -5,6 +5,7 @@ from typing import Any, cast
 
 import timm
 import torch
+from huggingface_hub import try_to_load_from_cache
 from torch import Tensor, nn
 from torch.fx import GraphModule
 from torch.fx.experimental.optimization import fuse
@@ -17,19 +18,43 @@ from polyad_train.stem import rewrite_stem
 
 DEFAULT_BACKBONE = "timm/resnet18.a1_in1k"
 STAGES = (1, 2, 3)
+_WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 
 
 def load_pretrained(name: str, weights: Path | None, remedy: str, **options: Any) -> Any:
-    """A frozen timm model from the model hub. With `weights`, the hub is not asked."""
+    """A frozen timm model from the model hub. The hub is not asked if `weights` are given, or are in its cache."""
     if weights is not None and not weights.is_file():
         raise PolyadError(f"The weights file {weights} does not exist.")
-    overlay = {"file": str(weights)} if weights else None
     try:
-        network = timm.create_model(name.removeprefix("timm/"), True, pretrained_cfg_overlay=overlay, **options)
+        model = name.removeprefix("timm/")
+        model, overlay = (model, {"file": str(weights)}) if weights else _from_cache(model)
+        network = timm.create_model(model, True, pretrained_cfg_overlay=overlay, **options)
     except Exception as error:  # timm, the hub's client and safetensors each have their own
         cause = str(error).strip().partition("\n")[0]
         raise PolyadError(f"Cannot load {name} from {weights or 'the model hub'}: {cause}\n{remedy}") from error
     return network.eval().requires_grad_(False)
+
+
+def _from_cache(model: str) -> tuple[str, dict[str, Any]]:
+    """The name and the overlay with which timm loads the hub's cached copy. Left to itself, it asks for a newer one."""
+    source, name = timm.models.parse_model_name(model)
+    if source == "hf-hub":  # its architecture is in the repository too
+        config = _cached_file(name, "config.json")
+        return f"local-dir:{config.parent}" if config and _cached_file(name, *_WEIGHT_FILES) else model, {}
+    published = None if source else timm.models.get_pretrained_cfg(name)
+    if published and published.hf_hub_id:
+        own = published.hf_hub_filename
+        # timm prefers a safetensors file to the pickle that a model names.
+        names = (own.replace("pytorch_model.bin", "model.safetensors"), own) if own else _WEIGHT_FILES
+        if file := _cached_file(published.hf_hub_id, *names):
+            return model, {"file": str(file), "custom_load": published.custom_load == "hf"}
+    return model, {}
+
+
+def _cached_file(repository: str, *names: str) -> Path | None:
+    repository, _, revision = repository.partition("@")
+    paths = (try_to_load_from_cache(repository, name, revision=revision or None) for name in names)
+    return next((Path(path) for path in paths if isinstance(path, str)), None)
 
 
 def standardise_input(network: nn.Module) -> "Standardise":
