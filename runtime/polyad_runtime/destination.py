@@ -1,25 +1,68 @@
-"""Put a bundle, a reference or a site in its place whole or not at all, and never over anyone else's files."""
+"""Where a result may go: never over an input or anyone else's files, and a folder whole or not at all."""
 
 import contextlib
+import os
 import shutil
-import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 
 from polyad_runtime.errors import PolyadError
-from polyad_runtime.files import to_json, write_files
+from polyad_runtime.files import copy_permissions, to_json, write_files
 from polyad_runtime.folder import MANIFEST, FolderKind
+from polyad_runtime.scratch import Scratch, clear_abandoned, scratch_beside
 
 _FILE_MANAGERS_OWN = {".DS_Store", "Thumbs.db"}
+_MOST_RIVALS = 16
 
 
 class _Listing(msgspec.Struct):
+    format: str
     checksums: dict[str, str]
 
 
+def refuse_to_overwrite(out: Path, *inputs: Path | None) -> None:
+    """`out` may not be one of `inputs`, a file in one of them, or a part of a bundle, a reference or a site.
+
+    Files are compared, not paths, so a link or another spelling makes no difference.
+    """
+    if not out.is_file():
+        return
+    for folder in {*out.absolute().parents, *out.resolve().parents}:
+        if _is_among(out, _listed_files(folder)):
+            raise PolyadError(f"{out} is part of {folder}, which writing it would damage. Choose another --out.")
+    for given in filter(None, inputs):
+        if _is_among(out, _files_at(given)):
+            raise PolyadError(f"{out} would overwrite an input of this command, {given}. Choose another --out.")
+
+
+def _is_among(file: Path, paths: Iterator[Path]) -> bool:
+    return any(os.path.exists(path) and file.samefile(path) for path in paths)  # noqa: PTH110 (Path.exists can raise)
+
+
+def _listed_files(folder: Path) -> Iterator[Path]:
+    with contextlib.suppress(OSError, msgspec.DecodeError, UnicodeError):
+        listing = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=_Listing)
+        if listing.format.startswith("polyad "):
+            yield from (folder / name for name in (MANIFEST, *listing.checksums))
+
+
+def _files_at(path: Path) -> Iterator[Path]:
+    """The path itself, and every file under it, through links too."""
+    yield path
+    visited = set()
+    for folder, subfolders, names in os.walk(path, followlinks=True):
+        if (real := os.path.realpath(folder)) in visited:
+            subfolders.clear()
+        else:
+            visited.add(real)
+            yield from (Path(folder, name) for name in names)
+
+
 def refuse_unless_replaceable(folder: Path, kind: FolderKind) -> None:
+    """This first restores a folder that a killed process left moved aside, so that it is the one judged."""
+    clear_abandoned(folder.resolve())
     if not folder.exists():
         return
     if not folder.is_dir():
@@ -40,18 +83,26 @@ def refuse_unless_replaceable(folder: Path, kind: FolderKind) -> None:
 def staged(folder: Path, kind: FolderKind, manifest: object, files: dict[str, bytes]) -> Iterator[Path]:
     """Write a new folder beside `folder`. It takes its place if the block, which may test it, raises no error."""
     folder = folder.resolve()
-    unique = f".{folder.name}.{uuid.uuid4().hex[:8]}"
-    new, old = folder.with_name(f"{unique}.new"), folder.with_name(f"{unique}.old")
-    new.mkdir(parents=True)
-    try:
-        write_files(new, files | {MANIFEST: to_json(manifest)})
-        yield new
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with scratch_beside(folder) as scratch:
+        scratch.new.mkdir()
+        with contextlib.suppress(FileNotFoundError):
+            copy_permissions(folder.stat(), scratch.new)
+        write_files(scratch.new, files | {MANIFEST: to_json(manifest)})
+        yield scratch.new
         refuse_unless_replaceable(folder, kind)
-        if folder.exists():
-            folder.rename(old)
-        new.rename(folder)
-    finally:
-        if old.exists() and not folder.exists():
-            old.rename(folder)
-        for leftover in (new, old):
-            shutil.rmtree(leftover, ignore_errors=True)
+        _swap_in(scratch)
+
+
+def _swap_in(scratch: Scratch) -> None:
+    """Another writer may finish between the two renames. The last one wins."""
+    for retries_left in reversed(range(_MOST_RIVALS)):
+        with contextlib.suppress(FileNotFoundError):
+            scratch.target.rename(scratch.old)
+        try:
+            scratch.new.rename(scratch.target)
+            return
+        except OSError:
+            if not retries_left or not scratch.target.exists():
+                raise
+        shutil.rmtree(scratch.old, ignore_errors=True)

@@ -68,6 +68,11 @@ class CheckedFolder:
             content = (self.folder / name).read_bytes()
         except OSError as error:
             raise self.damaged(f"{name} cannot be read ({error.strerror})") from error
-        if sha256(content) != checksum:
-            raise self.damaged(f"{name} does not match its checksum")
-        return content
+        if sha256(content) == checksum:
+            return content
+        if sha256(content.replace(b"\r\n", b"\n")) == checksum:
+            raise self.damaged(
+                f"the line ends of {name} were changed to CRLF, as git's autocrlf does. "
+                "Mark the folder's files -text in .gitattributes"
+            )
+        raise self.damaged(f"{name} does not match its checksum")

@@ -1,14 +1,17 @@
 """Prompt to pixels."""
 
+import ctypes
 import os
 import sys
 import warnings
+import weakref
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from polyad_runtime.backends import open_backend
+from polyad_runtime.backends import Backend, open_backend
 from polyad_runtime.bundle import Bundle
 from polyad_runtime.errors import PolyadError, PromptError
 from polyad_runtime.noise import make_noise
@@ -30,15 +33,25 @@ class IgnoredWordsWarning(UserWarning):
 
 
 class Generator:
-    """A loaded bundle. One instance may serve several threads at once."""
+    """A loaded bundle. One instance may serve several threads at once, and may be pickled or inherited by a fork."""
 
     def __init__(self, bundle: Bundle, threads: int = 1, provider: str | None = None) -> None:
         if not 1 <= threads <= MAX_THREADS:
             raise PolyadError(f"Choose from 1 to {MAX_THREADS} threads, not {threads}.")
-        self.bundle = bundle
+        self.bundle, self._threads, self._provider = bundle, threads, provider
         self.backend = open_backend(bundle, threads, provider)
         self._tokenizer = bundle.tokenizer()
         self._shapes = bundle.manifest.shapes
+        _LOADED.add(self)
+
+    @cached_property
+    def backend(self) -> Backend:
+        """What runs the model. A forked process opens its own, at its first use."""
+        return open_backend(self.bundle, self._threads, self._provider)
+
+    def __reduce__(self) -> tuple[type["Generator"], tuple[Bundle, int, str | None]]:
+        """A pickle holds the bundle's files, so it opens even if the folder has since changed."""
+        return type(self), (self.bundle, self._threads, self._provider)
 
     @classmethod
     def load(cls, bundle: str | os.PathLike[str], threads: int = 1, provider: str | None = None) -> "Generator":
@@ -47,7 +60,8 @@ class Generator:
 
     def close(self) -> None:
         """Free a GPU's memory now, and not only when the generator is collected."""
-        self.backend.close()
+        if "backend" in vars(self):
+            self.backend.close()
 
     def __enter__(self) -> "Generator":
         return self
@@ -95,3 +109,17 @@ class Generator:
     def _draw(self, tokens: list[list[int]], seeds: Sequence[int]) -> Pictures:
         noise = make_noise(seeds, self._shapes.noise_size)
         return round_pixels(self.backend.run(np.array(tokens, np.int32), noise))
+
+
+_LOADED: weakref.WeakSet[Generator] = weakref.WeakSet()
+
+
+def _abandon_inherited_backends() -> None:
+    """A fork has none of its parent's threads, so using a back end would wait on them for ever, as would freeing it."""
+    for generator in _LOADED:
+        if inherited := vars(generator).pop("backend", None):
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(inherited))  # so that not even the interpreter's exit frees it
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_abandon_inherited_backends)

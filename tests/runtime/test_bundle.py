@@ -1,10 +1,13 @@
 import json
+import shutil
+import subprocess
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from polyad_runtime import BundleError, Generator
+from polyad_runtime.bundle import Bundle
 from polyad_runtime.check import check
 from tests.support import edit_manifest, replace_file
 
@@ -68,3 +71,20 @@ def test_check_sees_each_kind_of_difference(bundle_copy, change, fault):
     result = check(Generator.load(bundle_copy))
     assert not result.passed
     assert len(result.faults) == 1 and fault in result.faults[0]
+
+
+def test_changed_line_ends_are_named(bundle_copy):
+    replace_file(bundle_copy, "vocabulary.json", b'[\n"red"\n]')
+    (bundle_copy / "vocabulary.json").write_bytes(b'[\r\n"red"\r\n]')
+    with pytest.raises(BundleError, match=r"line ends of vocabulary\.json.*autocrlf"):
+        Bundle(bundle_copy)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_a_core_ml_bundle_survives_gits_autocrlf(core_ml_bundle, tmp_path):
+    shutil.copytree(core_ml_bundle, "app")
+    for arguments in (["init"], ["add", "app"], ["checkout-index", "--all", "--prefix=windows/"]):
+        subprocess.run(["git", "-c", "core.autocrlf=true", "-c", "core.safecrlf=false", *arguments], check=True)
+    assert b"\r\n" in (tmp_path / "windows/app/manifest.json").read_bytes()
+    assert Bundle(tmp_path / "windows/app").manifest == Bundle(core_ml_bundle).manifest

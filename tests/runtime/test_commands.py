@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -7,9 +8,10 @@ import numpy as np
 import pytest
 
 from polyad_runtime import Generator
+from polyad_runtime.bundle import Bundle
 from polyad_runtime.pictures import decode_png
 from polyad_runtime.timing import Timing, time_interleaved
-from tests.support import assert_refused, command
+from tests.support import assert_refused, command, command_line
 
 
 def test_generate_saves_the_librarys_picture_and_reports_unknown_words(bundle):
@@ -31,6 +33,7 @@ def test_generate_keeps_earlier_pictures(bundle):
     [
         ([""], "empty"),
         (["zebra"], "none of the words"),
+        (["red", os.fsdecode(b"blue \xe9"), "--json"], "not UTF-8"),
         (["red", "--seed", "-1"], "whole number"),
         (["red", "--out", "a.jpg"], ".png"),
         (["red", "--count", "99999"], "Lower --count"),
@@ -40,6 +43,39 @@ def test_generate_keeps_earlier_pictures(bundle):
 def test_mistakes_get_one_message(bundle, arguments, cause):
     assert_refused(command("edge-run", "generate", bundle, *arguments), cause)
     assert not list(Path().iterdir())
+
+
+def test_commands_that_run_at_once_each_keep_their_picture(bundle):
+    lines = [command_line("edge-run", "generate", bundle, "red", "--seed", seed, "--json") for seed in range(4)]
+    running = [subprocess.Popen(line, stdout=subprocess.PIPE) for line in lines]
+    outs = [Path(json.loads(process.communicate()[0])["out"]) for process in running]
+    assert sorted(outs) == sorted(Path().iterdir())
+    drawn = [decode_png(out.read_bytes()) for out in outs]
+    assert np.array_equal(drawn, Generator.load(bundle).generate_batch(["red"] * 4))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_path_that_is_not_utf_8_is_still_reported(bundle, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "utf-8:strict")
+    line = ("edge-run", "generate", bundle, "red", "--out", out := os.fsdecode(b"caf\xe9.png"))
+    assert json.loads(command(*line, "--json").stdout)["out"] == "caf?.png"
+    assert command(*line).stdout.startswith("Wrote caf") and Path(out).is_file()
+
+
+def test_out_never_overwrites_an_input(bundle_copy):
+    Path("photos").mkdir()
+    for name in ("photos/dog.png", "saved.html", "prompts.html"):
+        Path(name).write_text("mine")
+    for line, cause in [
+        (("edge-run", "generate", bundle_copy, "red", "--out", bundle_copy / "references/1.png"), "is part of"),
+        (("edge-bench", "layers", "--out", bundle_copy / "vocabulary.json"), "is part of"),
+        (("edge-bench", "report", "saved.html", "--out", "saved.html"), "an input"),
+        (("edge-bench", "report", bundle_copy, "--prompts", "prompts.html", "--out", "prompts.html"), "an input"),
+        (("edge-train", "data", "photos", "--out", "photos/dog.png"), "an input"),
+    ]:
+        assert_refused(command(*line), cause)
+    assert {Path(name).read_text() for name in ("photos/dog.png", "saved.html", "prompts.html")} == {"mine"}
+    assert Bundle(bundle_copy).references()
 
 
 def test_a_run_is_not_a_bundle(trained_run):

@@ -1,3 +1,5 @@
+import pickle
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -81,3 +83,39 @@ def test_threads_that_share_a_batch_draw_the_same_pictures(bundle, count):
     prompts = [f"a {('red', 'green', 'blue')[number % 3]} disc" for number in range(count)]
     alone, shared = (Generator.load(bundle, threads).generate_batch(prompts) for threads in (1, 3))
     assert psnr(shared, alone).min() > 50
+
+
+def test_a_pickle_keeps_its_settings_and_needs_no_folder(bundle_copy):
+    original = Generator.load(bundle_copy, threads=2)
+    pickled = pickle.dumps(original)
+    shutil.rmtree(bundle_copy)
+    restored = pickle.loads(pickled)
+    assert restored.backend.pictures_per_run == original.backend.pictures_per_run
+    assert np.array_equal(restored.generate_batch(*requests(5)), original.generate_batch(*requests(5)))
+
+
+IN_OTHER_PROCESSES = """
+import multiprocessing, os, signal, sys
+from polyad_runtime import Generator
+
+generator, prompts = Generator.load(sys.argv[1], threads=2), ["red", "green", "blue", "a disc"]
+
+def draw(_=None):
+    return generator.generate_batch(prompts).tobytes() + generator.generate("red").tobytes()
+
+wanted = draw()
+with multiprocessing.get_context("fork").Pool(1, signal.alarm, [60]) as pool:  # the alarm ends a child that hangs
+    assert pool.apply_async(draw).get(60) == wanted
+with multiprocessing.get_context("spawn").Pool(1) as pool:
+    assert wanted.startswith(pool.apply_async(generator.generate_batch, [prompts]).get(60).tobytes())
+for use in (draw, generator.close, lambda: None):
+    if not os.fork():
+        signal.alarm(60)
+        sys.exit(use() not in (wanted, None))  # an ordinary exit, which frees what the child inherited
+    assert os.wait()[1] == 0
+assert draw() == wanted
+"""
+
+
+def test_a_generator_with_threads_draws_in_forked_and_spawned_processes(bundle):
+    subprocess.run([sys.executable, "-c", IN_OTHER_PROCESSES, bundle], check=True)

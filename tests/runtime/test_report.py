@@ -15,7 +15,7 @@ from polyad_runtime.quality.reference import Basis
 from polyad_runtime.quality.scores import Protocol, Quality
 from polyad_runtime.quality.sources import prompts_to_show
 from polyad_runtime.report.plot import Axis
-from polyad_runtime.report.results import gather_scores
+from polyad_runtime.report.results import gather_scores, read_results
 from tests.support import assert_refused, command
 
 
@@ -53,6 +53,21 @@ def scored(source, fid, seed, samples=3000):
     others = dict.fromkeys(("kid", "kid_margin", "inception_score", "dino_distance", "real_r_precision"), 1.0)
     protocol = Protocol(basis, samples, "", seed)
     return Quality(source=source, lead="fid", fid=fid, r_precision=None, protocol=protocol, **others)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+def test_results_are_read_however_a_shell_saved_them(encoding):
+    results = [scored("mésange", 12.5, 0)]
+    text = msgspec.json.format(msgspec.json.encode(results)).decode()
+    Path("saved.json").write_text(text, encoding=encoding, newline="\r\n")
+    assert read_results(Path("saved.json")) == results
+
+
+@pytest.mark.parametrize("content", [b"[]", b"", b"\xff\xfe[", b'["\xe9"]'])
+def test_a_file_without_results_gives_no_page(content):
+    Path("saved.json").write_bytes(content)
+    assert_refused(command("edge-bench", "report", "saved.json"), "holds no results")
+    assert not Path("report.html").exists()
 
 
 def test_scores_are_averaged_over_seeds_and_unlike_ones_stay_apart():

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from polyad_runtime.backends import describe_provider
 from polyad_runtime.cli.common import JsonFlag, ProviderOption, ThreadsOption, make_app, report, require_suffix, run_app
+from polyad_runtime.destination import refuse_to_overwrite
 from polyad_runtime.errors import PolyadError
 from polyad_runtime.files import to_json, write_atomically
 from polyad_runtime.generator import Generator
@@ -45,6 +46,7 @@ def layers(
     from polyad_runtime.layer_timing import measure_layers
 
     require_suffix(out, "The latencies are saved as JSON", ".json")
+    refuse_to_overwrite(out)
     out.parent.mkdir(parents=True, exist_ok=True)
     measured = measure_layers()
     write_atomically(out, to_json(measured))
@@ -109,7 +111,9 @@ def write_report(
     from polyad_runtime.report.results import read_results
 
     require_suffix(out, "The report is a web page", ".html", ".htm")
-    results = [result for path in inputs if not path.is_dir() for result in read_results(path)]
+    saved = [path for path in inputs if not path.is_dir()]
+    refuse_to_overwrite(out, prompts, *saved)
+    results = [result for path in saved for result in read_results(path)]
     page = render_page(results, [path for path in inputs if path.is_dir()], prompts, provider)
     out.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(out, page.encode())

@@ -1,5 +1,6 @@
 """What every command shares: data on stdout, remarks on stderr, and errors without a traceback."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -39,6 +40,8 @@ def report(result: object, text: str, as_json: bool) -> None:
 
 def run_app(app: typer.Typer, extra: str | None = None) -> None:
     """Run a command. `extra` names the part of Polyad that holds the libraries it imports."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a path may hold what the terminal's encoding lacks
     try:
         app()
     except (PolyadError, OSError) as error:

@@ -1,6 +1,8 @@
 """edge-run"""
 
 import contextlib
+import itertools
+import os
 import threading
 import warnings
 from pathlib import Path
@@ -9,7 +11,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from polyad_runtime import Generator, IgnoredWordsWarning, PolyadError
+from polyad_runtime import Generator, IgnoredWordsWarning, PolyadError, PromptError
 from polyad_runtime.backends import describe_provider
 from polyad_runtime.bundle import Bundle
 from polyad_runtime.check import check as check_generator
@@ -23,7 +25,8 @@ from polyad_runtime.cli.common import (
     run_app,
     say,
 )
-from polyad_runtime.files import write_atomically
+from polyad_runtime.destination import refuse_to_overwrite
+from polyad_runtime.files import write_atomically, write_to_first_free
 from polyad_runtime.pictures import encode_png, make_grid
 
 BundleArgument = Annotated[Path, Argument(help="A folder that edge-export wrote.")]
@@ -49,6 +52,8 @@ def generate(
         raise PolyadError(f"A grid holds up to {MAX_PICTURES:,} pictures. Lower --count.")
     if out:
         require_suffix(out, "Pictures are saved as PNG", ".png")
+        refuse_to_overwrite(out)
+    _require_text(prompts)
     generator = Generator.load(bundle, threads, provider)
     read = [generator.tokenize(prompt) for prompt in prompts]
     for remark in filter(None, (tokenized.describe_ignored() for tokenized in read)):
@@ -60,9 +65,11 @@ def generate(
         picture = make_grid(pictures, repeated, columns=count if count > 1 else None)
     else:
         picture = make_grid(pictures) if count > 1 else pictures[0]
-    out = out or _first_free_name()
-    out.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(out, encode_png(picture))
+    if out:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(out, encode_png(picture))
+    else:
+        out = write_to_first_free((Path(f"picture-{number}.png") for number in itertools.count(1)), encode_png(picture))
     described = [
         {"prompt": prompt, "unknown": tokenized.unknown, "cut_off": tokenized.cut_off}
         for prompt, tokenized in zip(prompts, read, strict=True)
@@ -110,11 +117,14 @@ def serve(
         server.serve_forever()
 
 
-def _first_free_name() -> Path:
-    number = 1
-    while (path := Path(f"picture-{number}.png")).exists():
-        number += 1
-    return path
+def _require_text(prompts: list[str]) -> None:
+    for prompt in prompts:
+        try:
+            prompt.encode()
+        except UnicodeEncodeError:
+            raise PromptError(
+                f"The prompt {os.fsencode(prompt)[:80]!r} is not UTF-8 text. Set the terminal or the script to UTF-8."
+            ) from None
 
 
 def main() -> None:

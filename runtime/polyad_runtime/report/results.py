@@ -9,6 +9,7 @@ from typing import TypeVar
 import msgspec
 
 from polyad_runtime.errors import PolyadError
+from polyad_runtime.files import read_json_text
 from polyad_runtime.latency import Latency, RouteLatency
 from polyad_runtime.quality.likeness import Likeness
 from polyad_runtime.quality.scores import Protocol, Quality
@@ -27,12 +28,14 @@ class Scores:
 
 
 def read_results(path: Path) -> list[Result]:
+    advice = "Save what edge-bench latency or edge-bench quality prints with --json."
     try:
-        return msgspec.json.decode(path.read_bytes(), type=list[Result])
-    except msgspec.DecodeError as error:
-        raise PolyadError(
-            f"{path} holds no results ({error}). Save what edge-bench latency or edge-bench quality prints with --json."
-        ) from error
+        results = msgspec.json.decode(read_json_text(path), type=list[Result])
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise PolyadError(f"{path} holds no results ({error}). {advice}") from error
+    if not results:
+        raise PolyadError(f"{path} holds no results: its list is empty. {advice}")
+    return results
 
 
 def of_kind(kind: type[T], results: Sequence[Result]) -> list[T]:

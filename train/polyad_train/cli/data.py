@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from polyad_runtime.cache import cache_folder
 from polyad_runtime.cli.common import JsonFlag, report, require_suffix, say
+from polyad_runtime.destination import refuse_to_overwrite
 from polyad_runtime.errors import PolyadError
 from polyad_runtime.files import write_atomically
 from polyad_runtime.pictures import encode_png
@@ -28,6 +29,7 @@ def data(
     """Show what training would read: counts, all that is left out, and a contact sheet."""
     if out:
         require_suffix(out, "The contact sheet is saved as PNG", ".png")
+        refuse_to_overwrite(out, Path(path).expanduser())
 
     from polyad_train.data import read_split
     from polyad_train.models import FAMILIES
