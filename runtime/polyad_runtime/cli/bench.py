@@ -70,7 +70,7 @@ def quality(
     provider: ProviderOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Score pictures: FID, KID, Inception Score, DINOv2 distance, R-precision, and PSNR and SSIM to the first."""
+    """Score pictures: FID, KID, SigLIP distance, precision, recall, diversity, R-precision and more."""
     from polyad_runtime.quality import describe, likeness, scores, sources
     from polyad_runtime.quality.reference import QualityReference
 
