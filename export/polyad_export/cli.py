@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from polyad_runtime.bundle import Manifest
-from polyad_runtime.cli.common import JsonFlag, make_app, report, run_app, say
+from polyad_runtime.cli.common import VARIETY_HELP, JsonFlag, make_app, report, run_app, say
 
 _NAMED_LAYERS = 8
 
@@ -19,6 +19,9 @@ def export(
     run: Annotated[Path | None, Argument(help="A folder that edge-train wrote. Default: the latest.")] = None,
     precision: Annotated[str | None, Option(help="int8, fp16 or fp32. Default: int8 for onnx, else fp16.")] = None,
     out: Annotated[Path | None, Option(help="The bundle's folder. Default: bundles/RUN-TARGET-PRECISION.")] = None,
+    variety: Annotated[
+        float | None, Option(help=f"What the bundle draws with unless told. {VARIETY_HELP} Default: the run's.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Export a run as a bundle, verified against torch."""
@@ -27,14 +30,17 @@ def export(
 
     source = Run(run) if run else Run.latest()
     say(f"Exporting {source.folder}{'' if run else ', the latest run'}.")
-    folder, manifest = export_run(source, target.lower(), precision and precision.lower(), out, say)
+    folder, manifest = export_run(source, target.lower(), precision and precision.lower(), out, say, variety)
     report({"bundle": str(folder), "manifest": manifest}, _describe(folder, manifest), as_json)
 
 
 def _describe(folder: Path, manifest: Manifest) -> str:
     verification, on_target = manifest.verification, manifest.target_check
     assert on_target is not None
-    lines = [f"Wrote {folder} ({manifest.target}, {manifest.precision}).", f"{_describe_work(manifest)}."]
+    lines = [
+        f"Wrote {folder} ({manifest.target}, {manifest.precision}). Its default variety is {manifest.variety:g}.",
+        f"{_describe_work(manifest)}.",
+    ]
     simulated = manifest.target != "onnx"
     lines += [
         f"{'Simulated' if simulated else 'Executed'} by {verification.executed_by}.",

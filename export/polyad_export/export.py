@@ -16,6 +16,7 @@ from polyad_runtime.check import check
 from polyad_runtime.destination import refuse_unless_replaceable, staged
 from polyad_runtime.files import checksums, to_json, write_atomically
 from polyad_runtime.folder import MANIFEST
+from polyad_runtime.noise import checked_variety
 from polyad_runtime.pictures import encode_png
 from polyad_train.run import Run
 
@@ -28,7 +29,9 @@ def export(
     precision: str | None = None,
     out: Path | None = None,
     say: Callable[[str], None] = lambda remark: None,
+    variety: float | None = None,
 ) -> tuple[Path, Manifest]:
+    """`variety` is the bundle's default, in place of the run's. Calibration and verification use 1."""
     converter = find_target(target)
     precision = precision or converter.PRECISIONS[0]
     if precision not in converter.PRECISIONS:
@@ -37,6 +40,7 @@ def export(
     refuse_unless_replaceable(out, KIND)
     config, tokenizer = run.read_config(), run.read_public_tokenizer()
     model, training = run.read_model(tokenizer.vocabulary)
+    variety = checked_variety(training.variety if variety is None else variety)
     if not training.finished:
         say(f"Note: {run.folder} has not finished training. Exporting it as it was at step {training.steps:,}.")
 
@@ -55,6 +59,7 @@ def export(
         precision=precision,
         model=converted.model,
         shapes=Shapes(tokenizer.length, model.noise_size, config.settings.model.size),
+        variety=variety,
         arithmetic=converted.arithmetic,
         verification=converted.verification,
         target_check=target_check,

@@ -61,6 +61,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     precision: str
     model: FileName
     shapes: Shapes
+    variety: Annotated[float, Meta(ge=0, le=1)] = 1.0  # a call's default; the references are drawn with 1
     arithmetic: Arithmetic
     verification: Verification
     target_check: TargetCheck | None = None

@@ -34,7 +34,7 @@ def check(generator: Generator) -> CheckResult:
             faults.append(f"the noise of seed {reference.seed} differs")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", IgnoredWordsWarning)
-        pictures = np.stack([generator.generate(reference.prompt, reference.seed) for reference in references])
+        pictures = np.stack([generator.generate(one.prompt, one.seed, variety=1) for one in references])
     fidelity = Fidelity.measure(pictures, bundle.reference_pictures())
     if not fidelity.passes:
         faults.append("the pictures differ")

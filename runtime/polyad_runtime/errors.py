@@ -6,7 +6,7 @@ class PolyadError(Exception):
 
 
 class PromptError(PolyadError, ValueError):
-    """A prompt or a seed that cannot be drawn."""
+    """A prompt, a seed or a variety that cannot be drawn."""
 
 
 class BundleError(PolyadError):

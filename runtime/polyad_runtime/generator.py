@@ -14,7 +14,7 @@ import numpy as np
 from polyad_runtime.backends import Backend, open_backend
 from polyad_runtime.bundle import Bundle
 from polyad_runtime.errors import PolyadError, PromptError
-from polyad_runtime.noise import make_noise
+from polyad_runtime.noise import checked_variety, make_noise
 from polyad_runtime.pictures import Pictures, round_pixels
 from polyad_runtime.tokenizer import Tokenized
 
@@ -73,24 +73,33 @@ class Generator:
         """The prompt's `tokens`, with its `unknown` and `cut_off` words."""
         return self._tokenizer.tokenize(prompt)
 
-    def generate(self, prompt: str, seed: int = 0) -> Pictures:
-        """One picture: height x width x 3, RGB, uint8."""
-        return self._draw([self._tokens(prompt)], [seed])[0]
+    def generate(self, prompt: str, seed: int = 0, variety: float | None = None) -> Pictures:
+        """One picture: height x width x 3, RGB, uint8.
 
-    def generate_batch(self, prompts: Sequence[str], seeds: Sequence[int] | None = None) -> Pictures:
+        `variety`, from 0 to 1, scales the noise: lower gives more typical pictures. By default it is the bundle's.
+        """
+        return self._draw([self._tokens(prompt)], [seed], self.resolve_variety(variety))[0]
+
+    def generate_batch(
+        self, prompts: Sequence[str], seeds: Sequence[int] | None = None, variety: float | None = None
+    ) -> Pictures:
         """n x height x width x 3. Without `seeds`, they are 0, 1, 2 and so on."""
         if isinstance(prompts, str):
             raise PromptError("generate_batch takes a list of prompts. For one prompt, call generate.")
         seeds = range(len(prompts)) if seeds is None else seeds
         if len(seeds) != len(prompts):
             raise PromptError(f"Give one seed for each prompt, not {len(seeds)} for {len(prompts)}.")
-        tokens = list(map(self._tokens, prompts))
+        tokens, variety = list(map(self._tokens, prompts)), self.resolve_variety(variety)
         size, step = self._shapes.picture_size, self.backend.pictures_per_run
         pictures = np.empty((len(prompts), size, size, 3), np.uint8)
         for start in range(0, len(prompts), step):
             part = slice(start, start + step)
-            pictures[part] = self._draw(tokens[part], seeds[part])
+            pictures[part] = self._draw(tokens[part], seeds[part], variety)
         return pictures
+
+    def resolve_variety(self, variety: float | None = None) -> float:
+        """The variety that a call with this argument draws with."""
+        return self.bundle.manifest.variety if variety is None else checked_variety(variety)
 
     def _tokens(self, prompt: str) -> list[int]:
         tokenized = self._tokenizer.tokenize(prompt)
@@ -106,8 +115,8 @@ class Generator:
             )
         return tokenized.tokens
 
-    def _draw(self, tokens: list[list[int]], seeds: Sequence[int]) -> Pictures:
-        noise = make_noise(seeds, self._shapes.noise_size)
+    def _draw(self, tokens: list[list[int]], seeds: Sequence[int], variety: float) -> Pictures:
+        noise = make_noise(seeds, self._shapes.noise_size, variety)
         return round_pixels(self.backend.run(np.array(tokens, np.int32), noise))
 
 

@@ -33,8 +33,14 @@ def splitmix64(seeds: Sequence[int], count: int) -> NDArray[np.uint64]:
     return state
 
 
-def make_noise(seeds: Sequence[int], size: int) -> NDArray[np.float32]:
-    """`size` standard normal values for each seed. Each 64-bit output gives two."""
+def checked_variety(variety: float) -> float:
+    if not isinstance(variety, (float, int, np.floating, np.integer)) or not 0 <= variety <= 1:  # false for NaN too
+        raise PromptError(f"The variety is a number from 0 to 1, not {variety!r}.")
+    return float(variety)
+
+
+def make_noise(seeds: Sequence[int], size: int, variety: float = 1.0) -> NDArray[np.float32]:
+    """`size` standard normal values for each seed, times `variety`. Each 64-bit output gives two."""
     for seed in seeds:
         if not isinstance(seed, (int, np.integer)) or not 0 <= seed <= MAX_SEED:
             raise PromptError(f"A seed is a whole number from 0 to {MAX_SEED}, not {seed!r}.")
@@ -42,4 +48,6 @@ def make_noise(seeds: Sequence[int], size: int) -> NDArray[np.float32]:
     uniform = (halves.ravel().astype(np.float64) + _HALF) * _STEP
     radius, angle = np.sqrt(_MINUS_TWO * np.log(uniform[0::2])), _TURN * uniform[1::2]
     uniform[0::2], uniform[1::2] = radius * np.cos(angle), radius * np.sin(angle)
+    if variety != 1:
+        uniform *= variety
     return uniform.astype(np.float32).reshape(halves.shape)[:, :size]

@@ -1,4 +1,5 @@
-/* Drives the C library for the tests. Usage: driver words | vectors | misuse | threads | memory [BUNDLE] */
+/* Drives the C library for the tests. Usage: driver words | vectors | draw | misuse | threads | memory [BUNDLE] */
+#include <math.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,6 +47,12 @@ static void answer_each(json_t *(*answer)(json_t *)) {
     json_decref(answers);
 }
 
+static void draw(void) {
+    static uint8_t pixels[MOST_BYTES];
+    EXPECT(!polyad_generate(generator, "a red bird", 3, pixels, sizeof pixels, NULL));
+    for (size_t at = 0; at < info->picture_bytes; at++) printf("%d ", pixels[at]);
+}
+
 static void misuse(const char *bundle) {
     uint8_t *pixels = malloc(info->picture_bytes);
     polyad_error error;
@@ -62,8 +69,22 @@ static void misuse(const char *bundle) {
     const char *unusable[] = {"", "?!", "xyzzy", "red \xff", "red \xe8\xb5", "red \xed\xa0\x80"};
     for (size_t index = 0; index < sizeof unusable / sizeof *unusable; index++)
         EXPECT(polyad_generate(generator, unusable[index], 0, pixels, info->picture_bytes, NULL) == POLYAD_BAD_PROMPT);
+    const double not_varieties[] = {NAN, INFINITY, -0.01, 1.01};
+    for (size_t index = 0; index < sizeof not_varieties / sizeof *not_varieties; index++) {
+        EXPECT(polyad_generate_with_variety(generator, "red", 0, not_varieties[index], pixels, info->picture_bytes,
+                                            &error) == POLYAD_BAD_ARGUMENT);
+        EXPECT(strstr(error.message, "from 0 to 1"));
+    }
     EXPECT(polyad_measure(generator, -1, &(polyad_latency){0}, NULL) == POLYAD_BAD_ARGUMENT);
     EXPECT(polyad_check(generator, NULL, NULL) == POLYAD_BAD_ARGUMENT);
+    EXPECT(polyad_check(NULL, &(polyad_check_result){0}, NULL) == POLYAD_BAD_ARGUMENT);
+    EXPECT(polyad_measure(NULL, 1, &(polyad_latency){0}, NULL) == POLYAD_BAD_ARGUMENT);
+    EXPECT(polyad_measure(generator, 1, NULL, NULL) == POLYAD_BAD_ARGUMENT);
+    EXPECT(polyad_tokenize(NULL, "red", NULL, NULL, NULL) == POLYAD_BAD_ARGUMENT);
+    EXPECT(polyad_tokenize(generator, NULL, NULL, NULL, NULL) == POLYAD_BAD_ARGUMENT);
+    EXPECT(polyad_tokenize(generator, "red", NULL, NULL, NULL) == POLYAD_OK);
+    EXPECT(!polyad_describe(NULL));
+    polyad_noise(0, NULL, 4);
     polyad_free(NULL);
 
     /* Freeing one generator must leave another whole. */
@@ -111,6 +132,7 @@ int main(int count, char **arguments) {
     info = polyad_describe(generator);
     if (!strcmp(task, "words")) answer_each(words_of);
     if (!strcmp(task, "vectors")) answer_each(vectors_of);
+    if (!strcmp(task, "draw")) draw();
     if (!strcmp(task, "misuse")) misuse(arguments[2]);
     if (!strcmp(task, "threads")) share_between_threads();
     if (!strcmp(task, "memory")) watch_memory();

@@ -22,6 +22,10 @@ PROMPTS = varied_prompts()
 FIRST_SEED = 2**32 - len(PROMPTS)
 REQUESTS = [[prompt, FIRST_SEED + number] for number, prompt in enumerate(PROMPTS)]
 
+# The bundle's default, the call's argument, and the variety that must be drawn with.
+each_variety = pytest.mark.parametrize(
+    ("default", "given", "wanted"), [(None, None, 1), (0.6, None, 0.6), (0, None, 0), (0.6, 0, 0), (0.6, 1, 1)]
+)
 both_bundles = pytest.mark.parametrize("shipped", SHIPPED, ids=lambda path: path.name)
 
 # A change to a copy of a bundle, and what the error must then name.
@@ -36,6 +40,8 @@ DAMAGE = {
     "newer": (lambda folder: edit_manifest(folder, lambda one: one.update(format_version=2, shapes=0)), "Upgrade"),
     "for Core ML": (lambda folder: edit_manifest(folder, lambda one: one.update(target="coreml")), "'coreml'"),
     "shapes": (lambda folder: edit_manifest(folder, lambda one: one["shapes"].update(picture_size=2**33)), "shapes"),
+    "variety": (lambda folder: edit_manifest(folder, lambda one: one.update(variety=1.5)), "variety"),
+    "variety as text": (lambda folder: edit_manifest(folder, lambda one: one.update(variety="1")), "variety"),
     "unlisted": (lambda folder: edit_manifest(folder, lambda one: one["checksums"].pop("model.onnx")), "not list"),
     "outside": (lambda folder: replace_file(folder, "../outside", b"text"), "outside"),
 }
@@ -43,6 +49,18 @@ DAMAGE = {
 
 def cut(path):
     path.write_bytes(path.read_bytes()[:-50])
+
+
+def with_variety(variety):
+    """A copy of a shipped bundle with this default, or with none."""
+    copy = shutil.copytree(GAN, Path(f"variety-{variety}"))
+    edit_manifest(copy, lambda one: one.pop("variety", None) if variety is None else one.update(variety=variety))
+    return copy
+
+
+def assert_pythons_variety(picture, variety):
+    """`picture` is of "a red bird" and the seed 3."""
+    assert psnr(picture[None], Generator.load(GAN).generate("a red bird", 3, variety)[None]) > 40
 
 
 def need(*programs_and_paths):
@@ -74,9 +92,10 @@ def assert_pythons_vectors(bundle, vectors):
         np.testing.assert_allclose(noise, make_noise([seed], 100)[0], atol=1e-6, rtol=0)
 
 
-def assert_pythons_pictures(bundle, pictures):
+def assert_pythons_pictures(bundle, pictures, variety=None):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        decibels = psnr(np.stack(pictures), Generator.load(bundle).generate_batch(*zip(*REQUESTS, strict=True)))
+        wanted = Generator.load(bundle).generate_batch(*zip(*REQUESTS, strict=True), variety)
+    decibels = psnr(np.stack(pictures), wanted)
     print(f"PSNR to Python: {decibels.mean():.1f} dB on average, {decibels.min():.1f} dB at worst")
     assert decibels.min() >= 40

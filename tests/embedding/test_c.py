@@ -25,9 +25,12 @@ from tests.embedding.support import (
     REQUESTS,
     ROOT,
     assert_pythons_pictures,
+    assert_pythons_variety,
     assert_pythons_vectors,
     both_bundles,
     build_c,
+    each_variety,
+    with_variety,
 )
 from tests.prompts import every_character
 from tests.support import assert_refused, command, replace_file
@@ -80,7 +83,23 @@ def test_pythons_words_for_every_character(driver):
 def test_pythons_tokens_noise_and_pictures(driver, polyad, shipped):
     assert_pythons_vectors(shipped, json.loads(driver("vectors", shipped, given=REQUESTS)))
     assert polyad("pictures", shipped, write_captions(PROMPTS), "--out", "out", "--seed", FIRST_SEED).returncode == 0
-    assert_pythons_pictures(shipped, [decode_png(Path(f"out/{at}.png").read_bytes()) for at in range(len(PROMPTS))])
+    pictures = [decode_png(Path(f"out/{at}.png").read_bytes()) for at in range(len(PROMPTS))]
+    assert_pythons_pictures(shipped, pictures, variety=1)
+
+
+@each_variety
+def test_pythons_variety(polyad, default, given, wanted):
+    bundle, option = with_variety(default), [] if given is None else ["--variety", given]
+    polyad("generate", bundle, "a red bird", "--seed", 3, "--out", "a.png", *option)
+    assert_pythons_variety(decode_png(Path("a.png").read_bytes()), wanted)
+    polyad("pictures", bundle, write_captions(["a red bird"]), "--seed", 3, "--out", "out", *option)
+    assert_pythons_variety(decode_png(Path("out/0.png").read_bytes()), 1 if given is None else given)
+
+
+def test_the_bundles_variety_reaches_a_plain_call_and_not_check(driver, polyad):
+    bundle = with_variety(0.6)
+    assert_pythons_variety(np.fromstring(driver("draw", bundle), np.uint8, sep=" ").reshape(64, 64, 3), 0.6)
+    assert json.loads(polyad("check", bundle).stdout)["passed"]
 
 
 @pytest.mark.parametrize("task", ["misuse", "threads"])
@@ -131,6 +150,7 @@ def test_generate_reports_ignored_words(polyad):
         (["a " * 5001], "shorten"),
         (["red", "--seed", "-1"], "whole number"),
         (["red", "--seed", 2**32], "whole number"),
+        *((["red", "--variety", value], "from 0 to 1") for value in ("nan", "-0.1", "1.5")),
         (["red", "--out", "missing/a.png"], "Cannot write"),
         (["red", "--out", "notes.txt"], ".png"),
         (["red", "--provider", "tpu"], "Choose from"),
@@ -142,6 +162,21 @@ def test_generate_reports_ignored_words(polyad):
 def test_mistakes_get_one_message(polyad, arguments, cause):
     assert_refused(polyad("generate", GAN, "--out", "a.png", *arguments), cause)
     assert not list(Path().iterdir())
+
+
+def test_out_keeps_a_link_and_a_mode_and_never_damages_the_bundle(polyad, copy):
+    Path("private.png").write_bytes(b"longer than any picture" * 9999)
+    Path("private.png").chmod(0o600)
+    Path("link.png").symlink_to("private.png")
+    for out in ("link.png", "fresh.png"):
+        assert polyad("generate", copy, "red", "--out", out).returncode == 0
+    assert Path("link.png").is_symlink() and Path("private.png").stat().st_mode & 0o777 == 0o600
+    assert Path("private.png").read_bytes() == Path("fresh.png").read_bytes()
+
+    Path("inside.png").symlink_to(copy / "manifest.json")
+    for out in (copy / "references/2.png", "inside.png"):
+        assert_refused(polyad("generate", copy, "red", "--out", out), "is part of copy")
+    assert polyad("check", copy).returncode == 0
 
 
 def test_a_tensorrt_bundle_never_runs_on_the_processor_unasked(polyad, trt_bundle):

@@ -26,10 +26,13 @@ from tests.embedding.support import (
     ROOT,
     TIME,
     assert_pythons_pictures,
+    assert_pythons_variety,
     assert_pythons_vectors,
     both_bundles,
     documented,
+    each_variety,
     need,
+    with_variety,
 )
 from tests.prompts import every_character
 from tests.support import assert_refused, command, command_line, replace_file
@@ -123,6 +126,17 @@ def test_pythons_tokens_noise_and_pictures(in_module, shipped):
     assert checked["passed"] and checked["fidelity"]["pictures"] == 8
 
 
+@each_variety
+def test_pythons_variety(in_module, default, given, wanted):
+    body = f"""
+        const generator = await polyad.Generator.load("bundle");
+        const picture = await generator.generate("a red bird", 3, ...given);
+        return [({TO_BASE64})(picture), (await generator.check()).passed];"""
+    picture, passed = in_module(body, with_variety(default), [] if given is None else [{"variety": given}])
+    assert_pythons_variety(decode(picture), wanted)
+    assert passed
+
+
 def test_mistakes_are_named(in_module):
     body = """
         const generator = await polyad.Generator.load("bundle");
@@ -131,6 +145,8 @@ def test_mistakes_are_named(in_module):
         await generator.close();
         return [...outcomes, await attempt(["red"])];"""
     mistakes = {"empty": [""], "none of": ["xyzzy"], "is text": [7], "shorten": ["a " * 5001], "not -1": ["red", -1]}
+    mistakes |= {f"to 1, not {value}": ["red", 0, {"variety": value}] for value in (-0.5, 2, "half")}
+    mistakes |= {"as an option": ["red", 0, 0.5]}
     *outcomes, closed = in_module(body, given=list(mistakes.values()))
     assert all(one.startswith("PromptError") and cause in one for cause, one in zip(mistakes, outcomes, strict=True))
     assert "closed" in closed

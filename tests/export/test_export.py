@@ -6,6 +6,7 @@ from unittest.mock import Mock
 import numpy as np
 import onnx
 import pytest
+from msgspec.structs import replace
 from onnx import numpy_helper
 
 from polyad_export.calibrate import Grid, fit_grid
@@ -22,7 +23,7 @@ from polyad_runtime.bundle import Bundle
 from polyad_runtime.fidelity import Fidelity
 from polyad_runtime.tokenizer import Tokenizer
 from polyad_train.run import Run
-from tests.support import WORDS, make_job, random_model, tiny_model
+from tests.support import WORDS, command, make_job, random_model, tiny_model
 
 
 def convert(model):
@@ -36,7 +37,7 @@ def contents(folder):
 def test_the_bundle_draws_what_the_run_draws(trained_run, bundle):
     prompts, seeds = ["blue", "this disc is green", "red red thing"], [11, 2**32 - 1, 0]
     expected = trained_run.read_model()[0].draw(trained_run.read_tokenizer(), prompts, seeds)
-    assert Fidelity.measure(Generator.load(bundle).generate_batch(prompts, seeds), expected).passes
+    assert Fidelity.measure(Generator.load(bundle).generate_batch(prompts, seeds, variety=1), expected).passes
 
 
 def test_the_graph_is_portable(bundle):
@@ -64,6 +65,19 @@ def test_fp32_is_exact_needs_no_resume_state_and_names_no_path(run_copy, bundle_
     assert Bundle(bundle_copy).manifest.precision == "fp32" and manifest.arithmetic.integer_share == 0
     for content in contents(bundle_copy).values():
         assert str(Path(__file__).parents[2]).encode() not in content and str(Path.cwd()).encode() not in content
+
+
+@pytest.mark.slow
+def test_the_runs_variety_or_the_given_one_is_stored_and_changes_no_file(run_copy, bundle):
+    model, summary = run_copy.read_model()
+    run_copy.write_model(model, replace(summary, variety=0.4))
+    stored = Bundle(export(run_copy, "onnx")[0]).manifest
+    assert (stored.variety, Bundle(bundle).manifest.variety) == (0.4, summary.variety)
+    assert stored.checksums == Bundle(bundle).manifest.checksums
+    result = command(
+        "edge-export", run_copy.folder, "--target", "onnx", "--precision", "fp32", "--variety", 0, "--json"
+    )
+    assert Bundle(Path(json.loads(result.stdout)["bundle"])).manifest.variety == 0
 
 
 def test_lopsided_cp_factors_survive_int8():
@@ -119,6 +133,8 @@ def test_bad_requests(run_copy):
     for target, precision, cause in [("abacus", None, "Choose from: onnx"), ("onnx", "fp16", "int8, fp32")]:
         with pytest.raises(PolyadError, match=cause):
             export(run_copy, target, precision)
+    with pytest.raises(PolyadError, match="from 0 to 1, not nan"):
+        export(run_copy, "onnx", variety=float("nan"))
     with pytest.raises(PolyadError, match="Nothing has been trained"):
         Run.latest()
     run_copy.weights_path.write_bytes(run_copy.weights_path.read_bytes()[:-9])

@@ -39,6 +39,7 @@ def test_a_cut_or_changed_file_is_named(bundle_copy, name, place, cut):
         (lambda manifest: manifest.update(format_version=2, shapes="new"), "format version 2.*Upgrade"),
         (lambda manifest: manifest.update(target="abacus"), "target 'abacus'"),
         (lambda manifest: manifest["shapes"].update(noise_size=5), "shapes"),
+        (lambda manifest: manifest.update(variety=1.5), "variety"),
         (lambda manifest: manifest["checksums"].pop("model.onnx"), "does not list model.onnx"),
         (lambda manifest: manifest["checksums"].update({"../copy/model.onnx": ""}), "manifest.json is damaged"),
     ],

@@ -37,6 +37,7 @@ def test_generate_keeps_earlier_pictures(bundle):
         (["red", "--seed", "-1"], "whole number"),
         (["red", "--out", "a.jpg"], ".png"),
         (["red", "--count", "99999"], "Lower --count"),
+        (["red", "--variety", "nan"], "from 0 to 1"),
         (["red", "--threads", "0"], "threads"),
     ],
 )

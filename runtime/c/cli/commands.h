@@ -9,6 +9,7 @@ typedef struct {
     uint32_t seed;
     size_t samples;
     double seconds, load_ms;
+    double variety; /* NaN if it was not given */
 } request;
 
 /* Each returns whether it succeeded, and otherwise says why in `error`. */

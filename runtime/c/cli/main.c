@@ -11,11 +11,12 @@
 
 static const char USAGE[] =
     "Usage:\n"
-    "  polyad generate BUNDLE PROMPT --out FILE.png [--seed N]\n"
+    "  polyad generate BUNDLE PROMPT --out FILE.png [--seed N] [--variety V]\n"
     "  polyad check BUNDLE                     JSON; exit status 1 if the references are not reproduced\n"
     "  polyad latency BUNDLE [--seconds S]     JSON for edge-bench report\n"
-    "  polyad pictures BUNDLE CAPTIONS.json --out FOLDER [--samples N] [--seed N]\n"
+    "  polyad pictures BUNDLE CAPTIONS.json --out FOLDER [--samples N] [--seed N] [--variety V]\n"
     "                                          for edge-bench quality --images; the captions are a reference's\n"
+    "V, from 0 to 1, scales the noise. By default it is the bundle's for generate, and 1 for pictures.\n"
     "Each also takes --threads N, --provider NAME and, for TensorRT, --engine-cache FOLDER.\n";
 
 static const struct {
@@ -30,6 +31,7 @@ static const struct {
 static const struct option OPTIONS[] = {
     {"out", required_argument, NULL, 'o'},
     {"seed", required_argument, NULL, 's'},
+    {"variety", required_argument, NULL, 'v'},
     {"samples", required_argument, NULL, 'n'},
     {"seconds", required_argument, NULL, 'd'},
     {"threads", required_argument, NULL, 't'},
@@ -58,11 +60,12 @@ static double number(const char *option, double least, double most, bool whole) 
 }
 
 static request read_options(int count, char **arguments) {
-    request request = {.seconds = 2};
+    request request = {.seconds = 2, .variety = NAN};
     for (int option; (option = getopt_long(count, arguments, "h", OPTIONS, NULL)) != -1;) {
         switch (option) {
             case 'o': request.out = optarg; break;
             case 's': request.seed = (uint32_t)number("seed", 0, UINT32_MAX, true); break;
+            case 'v': request.variety = number("variety", 0, 1, false); break;
             case 'n': request.samples = (size_t)number("samples", 1, 200000, true); break;
             case 'd': request.seconds = number("seconds", 0.01, 600, false); break;
             case 't': request.options.threads = (int)number("threads", 1, 256, true); break;

@@ -1,7 +1,7 @@
 /* Draw pictures from prompts with a Polyad bundle, through ONNX Runtime.
  *
  * Generators share no state, and one generator may serve several threads at once.
- * Text is UTF-8. Every `error` argument may be NULL. */
+ * Text is UTF-8. Every `error` argument may be NULL. A NULL where none is allowed gives POLYAD_BAD_ARGUMENT. */
 #ifndef POLYAD_H
 #define POLYAD_H
 
@@ -42,6 +42,7 @@ typedef struct {
     int threads;
     const char *target, *precision, *runtime_version, *provider;
     double graph_share; /* of the graph's nodes, those that the provider took; negative if the library does not tell */
+    double variety;     /* the bundle's default, which polyad_generate draws with */
 } polyad_info;
 
 /* The words of a prompt that have no effect on its picture. */
@@ -70,17 +71,23 @@ POLYAD_API polyad_status polyad_load(const char *bundle, const polyad_options *o
 /* `generator` may be NULL. */
 POLYAD_API void polyad_free(polyad_generator *generator);
 
-/* Valid until the generator is freed. */
+/* Valid until the generator is freed. NULL if `generator` is. */
 POLYAD_API const polyad_info *polyad_describe(const polyad_generator *generator);
 
 /* Write RGB rows, top first, into the caller's `pixels`, which must hold `picture_bytes`. */
 POLYAD_API polyad_status polyad_generate(const polyad_generator *generator, const char *prompt, uint32_t seed,
                                          uint8_t *pixels, size_t capacity, polyad_error *error);
 
+/* `variety`, from 0 to 1, scales the noise: lower gives more typical pictures, which differ less between seeds. */
+POLYAD_API polyad_status polyad_generate_with_variety(const polyad_generator *generator, const char *prompt,
+                                                      uint32_t seed, double variety, uint8_t *pixels, size_t capacity,
+                                                      polyad_error *error);
+
 /* `tokens` holds `prompt_length` values. It and `ignored` may each be NULL. */
 POLYAD_API polyad_status polyad_tokenize(const polyad_generator *generator, const char *prompt, int32_t *tokens,
                                          polyad_ignored *ignored, polyad_error *error);
 
+/* `count` standard normal values. Does nothing if `noise` is NULL. */
 POLYAD_API void polyad_noise(uint32_t seed, float *noise, size_t count);
 
 /* Redraw the bundle's references. POLYAD_OK means that the check ran: the verdict is `result->passed`. */

@@ -86,6 +86,10 @@ static polyad_status read_manifest(bundle *bundle, polyad_info *info, polyad_err
     if (strcmp(info->target, "onnx") && strcmp(info->target, "trt"))
         return polyad_fail(error, POLYAD_BAD_BUNDLE, "%s is for the target '%s'. Export it for onnx or trt.",
                            bundle->folder, info->target);
+    json_t *variety = json_object_get(bundle->manifest, "variety");
+    info->variety = variety ? json_number_value(variety) : 1;
+    if (variety && !(json_is_number(variety) && polyad_is_variety(info->variety)))
+        return polyad_damaged(bundle, MANIFEST, "its variety is not a number from 0 to 1", error);
     /* Loading goes on only if the model has these same shapes. */
     info->prompt_length = (size_t)length, info->noise_size = (size_t)noise, info->picture_size = (size_t)side;
     info->picture_bytes = info->picture_size * info->picture_size * 3;

@@ -49,7 +49,15 @@ const polyad_info *polyad_describe(const polyad_generator *generator) { return g
 
 polyad_status polyad_generate(const polyad_generator *generator, const char *prompt, uint32_t seed, uint8_t *pixels,
                               size_t capacity, polyad_error *error) {
+    double variety = generator ? generator->info.variety : 1;
+    return polyad_generate_with_variety(generator, prompt, seed, variety, pixels, capacity, error);
+}
+
+polyad_status polyad_generate_with_variety(const polyad_generator *generator, const char *prompt, uint32_t seed,
+                                           double variety, uint8_t *pixels, size_t capacity, polyad_error *error) {
     if (!generator || !pixels) return polyad_fail(error, POLYAD_BAD_ARGUMENT, "The generator or the buffer is NULL.");
+    if (!polyad_is_variety(variety))
+        return polyad_fail(error, POLYAD_BAD_ARGUMENT, "The variety is a number from 0 to 1, not %.10g.", variety);
     const polyad_info *info = &generator->info;
     if (capacity < info->picture_bytes)
         return polyad_fail(error, POLYAD_BAD_ARGUMENT, "The buffer has %zu bytes, and a picture needs %zu.", capacity,
@@ -59,7 +67,7 @@ polyad_status polyad_generate(const polyad_generator *generator, const char *pro
     polyad_status status =
         tokens && noise ? polyad_tokenize(generator, prompt, tokens, NULL, error) : polyad_out_of_memory(error);
     if (!status) {
-        polyad_noise(seed, noise, info->noise_size);
+        polyad_scaled_noise(seed, variety, noise, info->noise_size);
         status = polyad_run(generator, tokens, noise, pixels, error);
     }
     free(tokens);

@@ -64,6 +64,9 @@ polyad_status polyad_add_provider(polyad_generator *generator, const polyad_opti
                                   OrtSessionOptions *settings, polyad_error *error);
 polyad_status polyad_count_share(polyad_generator *generator, polyad_error *error);
 
+static inline bool polyad_is_variety(double value) { return value >= 0 && value <= 1; } /* false for NaN */
+void polyad_scaled_noise(uint32_t seed, double variety, float *noise, size_t count);
+
 /* Each word followed by a NUL, and one more NUL at the end. The caller frees it. */
 polyad_status polyad_split_words(const char *prompt, char **words, polyad_error *error);
 

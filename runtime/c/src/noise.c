@@ -1,9 +1,13 @@
 /* Seed to noise: SplitMix64 and Box-Muller. */
 #include <math.h>
 
-#include "polyad.h"
+#include "internal.h"
 
 void polyad_noise(uint32_t seed, float *noise, size_t count) {
+    if (noise) polyad_scaled_noise(seed, 1, noise, count);
+}
+
+void polyad_scaled_noise(uint32_t seed, double variety, float *noise, size_t count) {
     const double turn = 6.283185307179586;
     uint64_t state = seed;
     for (size_t index = 0; index < count; index += 2) {
@@ -13,7 +17,7 @@ void polyad_noise(uint32_t seed, float *noise, size_t count) {
         bits ^= bits >> 31;
         double radius = sqrt(-2 * log(((uint32_t)bits + 0.5) * 0x1p-32));
         double angle = turn * (((uint32_t)(bits >> 32) + 0.5) * 0x1p-32);
-        noise[index] = (float)(radius * cos(angle));
-        if (index + 1 < count) noise[index + 1] = (float)(radius * sin(angle));
+        noise[index] = (float)(radius * cos(angle) * variety);
+        if (index + 1 < count) noise[index + 1] = (float)(radius * sin(angle) * variety);
     }
 }

@@ -13,6 +13,8 @@ from polyad_runtime.files import to_json
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 ThreadsOption = Annotated[int, typer.Option(help="How many threads one call may use.")]
+VARIETY_HELP = "From 0 to 1, the scale of the noise: lower gives more typical pictures, which differ less."
+VarietyOption = Annotated[float | None, typer.Option(help=f"{VARIETY_HELP} Default: the bundle's.")]
 _CHOICES = " ".join(f"For {target}: {', '.join(providers)}." for target, providers in PROVIDERS.items())
 ProviderOption = Annotated[
     str | None, typer.Option("--provider", "--compute-units", help=f"What runs it; by default the first. {_CHOICES}")

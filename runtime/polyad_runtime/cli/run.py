@@ -19,6 +19,7 @@ from polyad_runtime.cli.common import (
     JsonFlag,
     ProviderOption,
     ThreadsOption,
+    VarietyOption,
     make_app,
     report,
     require_suffix,
@@ -42,6 +43,7 @@ def generate(
     prompts: Annotated[list[str], Argument(help="What to draw, in quotes. Several give a captioned grid.")],
     seed: Annotated[int, Option(help="The same prompt and seed give the same picture.")] = 0,
     count: Annotated[int, Option(min=1, help="Pictures of each prompt, with seeds counting up.")] = 1,
+    variety: VarietyOption = None,
     out: Annotated[Path | None, Option(help="The PNG file. Default: the first free picture-N.png.")] = None,
     threads: ThreadsOption = 1,
     provider: ProviderOption = None,
@@ -55,12 +57,13 @@ def generate(
         refuse_to_overwrite(out)
     _require_text(prompts)
     generator = Generator.load(bundle, threads, provider)
+    variety = generator.resolve_variety(variety)
     read = [generator.tokenize(prompt) for prompt in prompts]
     for remark in filter(None, (tokenized.describe_ignored() for tokenized in read)):
         say(f"Note: {remark}.")
     warnings.simplefilter("ignore", IgnoredWordsWarning)
     repeated, seeds = [prompt for prompt in prompts for _ in range(count)], list(range(seed, seed + count))
-    pictures = generator.generate_batch(repeated, seeds * len(prompts))
+    pictures = generator.generate_batch(repeated, seeds * len(prompts), variety)
     if len(prompts) > 1:
         picture = make_grid(pictures, repeated, columns=count if count > 1 else None)
     else:
@@ -74,7 +77,7 @@ def generate(
         {"prompt": prompt, "unknown": tokenized.unknown, "cut_off": tokenized.cut_off}
         for prompt, tokenized in zip(prompts, read, strict=True)
     ]
-    report({"out": str(out), "seeds": seeds, "prompts": described}, f"Wrote {out}", as_json)
+    report({"out": str(out), "seeds": seeds, "variety": variety, "prompts": described}, f"Wrote {out}", as_json)
 
 
 @app.command()

@@ -1,5 +1,6 @@
 // Fetch a bundle's folder. The browser tests each file against its checksum.
 import { BundleError } from "./errors.js";
+import { isVariety } from "./noise.js";
 
 const FORMAT_VERSION = 1;
 const FILE_NAME = /^\w[\w.-]*(\/\w[\w.-]*)*$/; // cannot lead out of the folder
@@ -56,7 +57,7 @@ export class Bundle {
           "Give the address of a folder that edge-export wrote.",
       );
     }
-    const { format, format_version: version, target, shapes, checksums } = this.manifest ?? {};
+    const { format, format_version: version, target, shapes, checksums, variety = 1 } = this.manifest ?? {};
     if (format !== "polyad bundle") throw this.damaged("manifest.json does not describe a bundle");
     if (version > FORMAT_VERSION) {
       throw new BundleError(
@@ -65,6 +66,8 @@ export class Bundle {
     }
     if (target !== "onnx") throw new BundleError(`${this.name} is for the target '${target}'. Export it for onnx.`);
     if (!shapes || !checksums) throw this.damaged("manifest.json lacks its shapes or its checksums");
+    if (!isVariety(variety)) throw this.damaged("the variety in manifest.json is not a number from 0 to 1");
+    this.manifest.variety = variety;
   }
 
   async #readFile(folder, name, checksum) {

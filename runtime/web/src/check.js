@@ -22,7 +22,7 @@ export async function check(generator, bundle) {
     if (makeNoise(seed, noise.length).some((value, index) => Math.abs(value - noise[index]) > NOISE_TOLERANCE)) {
       faults.push(`the noise of seed ${seed} differs`);
     }
-    decibels.push(psnr(await generator.generate(prompt, seed), await decodePng(bundle.file(picture))));
+    decibels.push(psnr(await generator.generate(prompt, seed, { variety: 1 }), await decodePng(bundle.file(picture))));
   }
   const [mean, worst] = [decibels.reduce((sum, one) => sum + one) / decibels.length, Math.min(...decibels)];
   if (!(mean >= MEAN_PSNR_LIMIT && worst >= WORST_PSNR_LIMIT)) faults.push("the pictures differ");

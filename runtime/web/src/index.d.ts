@@ -1,6 +1,6 @@
 /** The base of Polyad's errors. Each message names the cause and the fix. */
 export class PolyadError extends Error {}
-/** A prompt or a seed that cannot be drawn. */
+/** A prompt, a seed or a variety that cannot be drawn. */
 export class PromptError extends PolyadError {}
 /** A bundle that is missing, damaged, of a newer format or for another target. */
 export class BundleError extends PolyadError {}
@@ -17,6 +17,8 @@ export interface Manifest {
   target: string;
   precision: string;
   licence: string;
+  /** What `generate` draws with by default. */
+  variety: number;
   shapes: { prompt_length: number; noise_size: number; picture_size: number };
 }
 
@@ -56,8 +58,11 @@ export class Generator {
   static load(location: string | URL, options?: { threads?: number }): Promise<Generator>;
   readonly manifest: Manifest;
   readonly referencePrompts: string[];
-  /** `seed` is a whole number from 0 to 2^32 - 1. */
-  generate(prompt: string, seed?: number): Promise<ImageData>;
+  /**
+   * `seed` is a whole number from 0 to 2^32 - 1. `variety`, from 0 to 1, scales the noise: lower gives more typical
+   * pictures, which differ less between seeds. By default it is the bundle's.
+   */
+  generate(prompt: string, seed?: number, options?: { variety?: number }): Promise<ImageData>;
   tokenize(prompt: string): Tokenized;
   /** Does this browser reproduce the bundle's reference pictures? */
   check(): Promise<CheckResult>;
@@ -66,4 +71,4 @@ export class Generator {
 }
 
 export function splitWords(text: string): string[];
-export function makeNoise(seed: number, size: number): Float32Array;
+export function makeNoise(seed: number, size: number, variety?: number): Float32Array;

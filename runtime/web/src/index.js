@@ -3,7 +3,7 @@ import * as ort from "onnxruntime-web/wasm";
 
 import { Bundle } from "./bundle.js";
 import { check } from "./check.js";
-import { BundleError, PolyadError } from "./errors.js";
+import { BundleError, PolyadError, PromptError } from "./errors.js";
 import { rounded, timeCalls } from "./latency.js";
 import { makeNoise } from "./noise.js";
 import { Tokenizer } from "./tokenizer.js";
@@ -68,12 +68,15 @@ export class Generator {
     return this.#tokenizer.tokenize(prompt);
   }
 
-  async generate(prompt, seed = 0) {
+  async generate(prompt, seed = 0, options = {}) {
     if (!this.#session) throw new PolyadError("This generator is closed. Load the bundle again.");
     const [{ shapes }, start] = [this.manifest, performance.now()];
+    // A bare number would otherwise be ignored in silence.
+    if (typeof options !== "object") throw new PromptError("Give the variety as an option: { variety: 0.7 }.");
+    const variety = options?.variety ?? this.manifest.variety;
     const { pixels } = await this.#session.run({
       tokens: new ort.Tensor(this.tokenize(prompt).tokens, [1, shapes.prompt_length]),
-      noise: new ort.Tensor(makeNoise(seed, shapes.noise_size), [1, shapes.noise_size]),
+      noise: new ort.Tensor(makeNoise(seed, shapes.noise_size, variety), [1, shapes.noise_size]),
     });
     const picture = toImageData(pixels.data, shapes.picture_size);
     this.#cold.first_call_ms ??= rounded(performance.now() - start);

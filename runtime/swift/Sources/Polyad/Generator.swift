@@ -42,9 +42,10 @@
 
         public func tokenize(_ prompt: String) throws -> Tokenized { try bundle.tokenizer.tokenize(prompt) }
 
-        public func generate(_ prompt: String, seed: UInt32 = 0) throws -> CGImage {
+        /// `variety`, from 0 to 1, scales the noise: lower gives more typical pictures. By default it is the bundle's.
+        public func generate(_ prompt: String, seed: UInt32 = 0, variety: Double? = nil) throws -> CGImage {
             let tokens = try tokenize(prompt).tokens
-            let noise = makeNoise(seed: seed, size: bundle.manifest.shapes.noiseSize)
+            let noise = try bundle.noise(seed: seed, variety: variety)
             lock.lock()
             defer { lock.unlock() }
             // Without a pool, a loop of calls would keep every pixel buffer until it ends.

@@ -10,7 +10,7 @@
                 guard let stored = readPng(bundle.url.appendingPathComponent(reference.picture)) else {
                     throw BundleFolder.damaged(bundle.url, "\(reference.picture) is not a picture")
                 }
-                return (rgbBytes(try generate(reference.prompt, seed: reference.seed)), rgbBytes(stored))
+                return (rgbBytes(try generate(reference.prompt, seed: reference.seed, variety: 1)), rgbBytes(stored))
             }
         }
 
@@ -29,7 +29,7 @@
         }
 
         /// For `edge-bench quality --images`: a picture for each real image, from a reference's captions.json.
-        public func writePictures(captions file: URL, into folder: URL) throws {
+        public func writePictures(captions file: URL, into folder: URL, variety: Double = 1) throws {
             struct Caption: Decodable {
                 let text: String
                 let image: Int
@@ -40,7 +40,7 @@
             for (number, caption) in captions.prefix(Set(captions.map { $0.image }).count).enumerated()
             where (try? tokenize(caption.text)) != nil {
                 let url = folder.appendingPathComponent("\(number).png")
-                let picture = try generate(caption.text, seed: UInt32(number))
+                let picture = try generate(caption.text, seed: UInt32(number), variety: variety)
                 guard writePng(picture, to: url) else { throw PolyadError.device("Cannot write \(url.path).") }
             }
         }

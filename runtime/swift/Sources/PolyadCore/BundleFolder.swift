@@ -19,6 +19,7 @@ public struct Manifest: Decodable, Sendable {
     public let licence: String
     public let shapes: Shapes
     let checksums: [String: String]
+    let variety: Double?
 }
 
 /// A test vector: what every runtime must make of this prompt and seed.
@@ -38,6 +39,8 @@ public struct BundleFolder: Sendable {
 
     public let url: URL
     public let manifest: Manifest
+    /// What a call draws with by default.
+    public let variety: Double
     public let tokenizer: Tokenizer
     public let references: [Reference]
     public let size: Int
@@ -64,10 +67,18 @@ public struct BundleFolder: Sendable {
             throw PolyadError.bundle("\(url.path) has format version \(header.format_version). Upgrade Polyad.")
         }
         let manifest: Manifest = try decode("manifest.json", text)
+        let variety = manifest.variety ?? 1
+        guard variety >= 0, variety <= 1 else {
+            throw Self.damaged(url, "the variety in manifest.json is not a number from 0 to 1")
+        }
         var files: [String: Data] = [:]
         for (name, checksum) in manifest.checksums {
             let content = try read(name)
-            guard sha256(content) == checksum else { throw Self.damaged(url, "\(name) does not match its checksum") }
+            guard sha256(content) == checksum else {
+                let autocrlf = sha256(content.filter { $0 != UInt8(ascii: "\r") }) == checksum
+                let cause = autocrlf ? ": its line ends were changed to CRLF, as git's autocrlf does" : ""
+                throw Self.damaged(url, "\(name) does not match its checksum\(cause)")
+            }
             files[name] = content
         }
         let vocabulary: [String] = try decode("vocabulary.json", files["vocabulary.json"])
@@ -76,7 +87,17 @@ public struct BundleFolder: Sendable {
         tokenizer = Tokenizer(vocabulary: vocabulary, length: manifest.shapes.promptLength)
         size = files.values.reduce(text.count) { $0 + $1.count }
         self.manifest = manifest
+        self.variety = variety
         self.url = url
+    }
+
+    /// The model's noise for a seed, with `variety` or else the bundle's own.
+    public func noise(seed: UInt32, variety: Double? = nil) throws -> [Float] {
+        let scale = variety ?? self.variety
+        guard scale >= 0, scale <= 1 else {
+            throw PolyadError.prompt("The variety is a number from 0 to 1, not \(scale).")
+        }
+        return makeNoise(seed: seed, size: manifest.shapes.noiseSize, variety: scale)
     }
 
     public static func damaged(_ url: URL, _ cause: String) -> PolyadError {

@@ -1,7 +1,7 @@
 import Foundation
 
-/// Seed to noise: SplitMix64 and Box-Muller.
-public func makeNoise(seed: UInt32, size: Int) -> [Float] {
+/// Seed to noise: SplitMix64 and Box-Muller, times `variety`.
+public func makeNoise(seed: UInt32, size: Int, variety: Double = 1) -> [Float] {
     func uniform(_ bits: UInt64) -> Double { (Double(UInt32(truncatingIfNeeded: bits)) + 0.5) * 0x1p-32 }
 
     var state = UInt64(seed)
@@ -13,8 +13,8 @@ public func makeNoise(seed: UInt32, size: Int) -> [Float] {
         bits ^= bits >> 31
         let radius = (-2 * log(uniform(bits))).squareRoot()
         let angle = 2 * Double.pi * uniform(bits >> 32)
-        noise.append(Float(radius * cos(angle)))
-        noise.append(Float(radius * sin(angle)))
+        noise.append(Float(radius * cos(angle) * variety))
+        noise.append(Float(radius * sin(angle) * variety))
     }
     return Array(noise.prefix(size))
 }

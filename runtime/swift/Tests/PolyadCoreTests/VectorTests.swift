@@ -6,10 +6,29 @@ import XCTest
 final class VectorTests: XCTestCase {
     private let environment = ProcessInfo.processInfo.environment
 
+    private func shipped(_ name: String) -> URL {
+        let root = (0..<5).reduce(URL(fileURLWithPath: #filePath)) { url, _ in url.deletingLastPathComponent() }
+        return root.appendingPathComponent("models/\(name)")
+    }
+
+    /// A copy of a shipped bundle whose manifest has this variety, or none.
+    private func open(withVariety variety: Double?) throws -> BundleFolder {
+        let copy = FileManager.default.temporaryDirectory.appendingPathComponent(UUID().uuidString)
+        try FileManager.default.copyItem(at: shipped("birds-gan-cp"), to: copy)
+        defer { try? FileManager.default.removeItem(at: copy) }
+        let file = copy.appendingPathComponent("manifest.json")
+        var manifest = try XCTUnwrap(JSONSerialization.jsonObject(with: Data(contentsOf: file)) as? [String: Any])
+        manifest["variety"] = variety.map { $0 as Any }
+        try JSONSerialization.data(withJSONObject: manifest).write(to: file)
+        return try open(at: copy)
+    }
+
     /// Linux has no CryptoKit, so a file's "hash" is looked up in the manifest by its content.
     private func open(_ name: String, damaging damaged: String = "") throws -> BundleFolder {
-        let root = (0..<5).reduce(URL(fileURLWithPath: #filePath)) { url, _ in url.deletingLastPathComponent() }
-        let folder = root.appendingPathComponent("models/\(name)")
+        try open(at: shipped(name), damaging: damaged)
+    }
+
+    private func open(at folder: URL, damaging damaged: String = "") throws -> BundleFolder {
         let text = try Data(contentsOf: folder.appendingPathComponent("manifest.json"))
         var hashes: [Data: String] = [:]
         for (file, hash) in try JSONDecoder().decode(Manifest.self, from: text).checksums where file != damaged {
@@ -22,6 +41,16 @@ final class VectorTests: XCTestCase {
         for name in ["birds-gan-cp", "birds-time-cp"] {
             XCTAssertEqual(try open(name).check { _ in ([1, 2, 3], [1, 2, 3]) }.faults, [])
         }
+    }
+
+    func testVarietyScalesTheNoise() throws {
+        let (plain, halved) = (try open(withVariety: nil), try open(withVariety: 0.5))
+        let whole = makeNoise(seed: 9, size: plain.manifest.shapes.noiseSize)
+        XCTAssertEqual(try plain.noise(seed: 9), whole)
+        XCTAssertEqual(try halved.noise(seed: 9), whole.map { $0 / 2 })
+        XCTAssertEqual(try halved.noise(seed: 9, variety: 1), whole)
+        for bad in [-0.1, 1.1, Double.nan] { XCTAssertThrowsError(try plain.noise(seed: 9, variety: bad)) }
+        XCTAssertThrowsError(try open(withVariety: 2))
     }
 
     func testCheckSeesAnotherPicture() throws {
