@@ -1,9 +1,9 @@
-PYTHON ?= python3
 MODEL ?= gan-int-cls
 DATA ?= emoji
 
 BIN := .venv/bin
-INSTALLED := .venv/.installed
+UV := build/uv
+INSTALL = $(UV) pip install --python .venv --only-binary :all: --constraints constraints.txt --build-constraints constraints.txt
 TRAIN = $(if $(GPUS),$(BIN)/torchrun --standalone --nproc-per-node "$(GPUS)" -m polyad_train,$(BIN)/edge-train)
 FIT = $(TRAIN) fit --model "$(MODEL)" --data "$(DATA)" $(if $(OUT),--out "$(OUT)") $(if $(MINUTES),--minutes "$(MINUTES)")
 
@@ -15,6 +15,7 @@ EMOJI_PROMPTS := "red heart" "automobile" "grinning face" "rocket" "dog face" "p
 	"ghost" "bus" "red apple" "thumbs up" "sun" "house" "penguin" "rainbow"
 
 ONNXRUNTIME_ROOT ?= build/onnxruntime
+OTHER_PYTHONS := build/python3.10 build/python3.12 build/python3.15
 JETSON := .venv-jetson
 CUDA_HOME ?= /usr/local/cuda
 PYTEST = OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 $(PYTEST_OPTIONS)
@@ -24,12 +25,15 @@ PYTEST = OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 $(
 help:  ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-15s %s\n", $$1, $$2}' Makefile
 
-setup: $(INSTALLED)  ## Install everything into .venv
+setup: .venv/.dev  ## Install everything into .venv
 
-$(INSTALLED): pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "The pinned libraries need Python 3.11 or later. Name one: make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+$(UV): constraints.txt
+	PYTHON="$(PYTHON)" scripts/get-uv.sh $@
+
+# Each of these files records that the extra of its name is installed.
+.venv/.all .venv/.dev .venv/.peers: .venv/.%: pyproject.toml constraints.txt .python-version $(UV)
+	scripts/make-venv.sh $(UV)
+	$(INSTALL) pip --editable '.[$*]'
 	touch $@
 
 setup-jetson:  ## Install the runtime alone into .venv-jetson, against JetPack's own TensorRT
@@ -43,7 +47,7 @@ c: $(ONNXRUNTIME_ROOT)/include  ## Build the C library and its program into buil
 build/onnxruntime/include:
 	scripts/get-onnxruntime.sh build/onnxruntime
 
-demo: setup  ## Compress the birds model, export and benchmark both, and write results/demo.html
+demo: .venv/.all  ## Compress the birds model, export and benchmark both, and write results/demo.html
 	$(BIN)/edge-train compress models/birds-gan --minutes $(DEMO_MINUTES) --out runs/demo
 	$(BIN)/edge-export models/birds-gan --target onnx --out bundles/demo-teacher
 	$(BIN)/edge-export runs/demo --target onnx --out bundles/demo
@@ -52,29 +56,29 @@ demo: setup  ## Compress the birds model, export and benchmark both, and write r
 	$(BIN)/edge-bench quality $(DEMO_BUNDLES) $(BIRD_PROMPTS) --json > results/demo-quality.json
 	$(BIN)/edge-bench report results/demo-latency.json results/demo-quality.json $(DEMO_BUNDLES) $(BIRD_PROMPTS) --out results/demo.html
 
-demo-train: setup  ## Train on emoji from scratch, export to int8, benchmark, and draw emoji.png
+demo-train: .venv/.all  ## Train on emoji from scratch, export to int8, benchmark, and draw emoji.png
 	$(BIN)/edge-train fit --cp --data emoji --minutes $(EMOJI_MINUTES) --out runs/emoji
 	$(BIN)/edge-export runs/emoji --target onnx --out bundles/emoji
 	$(BIN)/edge-bench latency bundles/emoji
 	$(BIN)/edge-run generate bundles/emoji $(EMOJI_PROMPTS) --out emoji.png
 
-train: setup  ## Train the dense model: [MODEL=] [DATA=] [OUT=] [MINUTES=] [GPUS=]
+train: .venv/.all  ## Train the dense model: [MODEL=] [DATA=] [OUT=] [MINUTES=] [GPUS=]
 	$(FIT)
 
-train-cp: setup  ## Train the CP model: [MODEL=] [DATA=] [OUT=] [MINUTES=] [GPUS=]
+train-cp: .venv/.all  ## Train the CP model: [MODEL=] [DATA=] [OUT=] [MINUTES=] [GPUS=]
 	$(FIT) --cp
 
 test: lint  ## Lint, check types and imports, and run the tests
 	$(PYTEST) --dist worksteal -m "not slow" --ignore tests/device --ignore tests/embedding
 
-test-all: test device-check c build/arm/proc/cpuinfo build/python3.10  ## Also the slow tests and the bindings'; needs what .ci/run installs
+test-all: test device-check c build/arm/proc/cpuinfo $(OTHER_PYTHONS)  ## Also the slow tests and the bindings'; needs what .ci/run installs
 	$(PYTEST) --dist worksteal -m slow --ignore tests/device --ignore tests/embedding
 	$(PYTEST) --dist loadfile tests/embedding
 
-build/python3.10:
-	micromamba create --yes --quiet --prefix "$(abspath $@)" --override-channels --channel conda-forge python=3.10
+$(OTHER_PYTHONS): build/python%:
+	micromamba create --yes --quiet --prefix "$(abspath $@)" --override-channels --channel conda-forge python=$* pip
 
-build/arm/proc/cpuinfo: $(INSTALLED)
+build/arm/proc/cpuinfo: pyproject.toml constraints.txt | setup
 	scripts/make-arm-root.sh build/arm
 
 device-check: $(if $(wildcard $(JETSON)),,setup)  ## Run every hardware test that this machine allows: [BUNDLES=]
@@ -86,10 +90,6 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/.peers: $(INSTALLED)
-	$(BIN)/pip install --constraint constraints.txt --editable '.[peers]'
-	touch $@
-
 bench: .venv/.peers  ## Race the birds bundles against their teachers on every stock runtime; writes results/speed.html
 	$(BIN)/python -m benchmarks.speed --out results/speed.json
 	$(BIN)/edge-bench report results/speed.json --out results/speed.html
@@ -99,8 +99,8 @@ bench-bindings: setup c  ## Time the birds bundles from Python, C and Chromium; 
 	$(BIN)/python -m benchmarks.bindings > results/bindings.json
 	$(BIN)/edge-bench report results/bindings.json --out results/bindings.html
 
-bench-training: setup  ## Time training against a plain fp32 loop
+bench-training: .venv/.all  ## Time training against a plain fp32 loop
 	$(BIN)/python -m benchmarks.training
 
-constraints:  ## Pin what is installed in .venv
-	$(BIN)/pip list --format freeze --exclude-editable --exclude pip --exclude setuptools > constraints.txt
+constraints: $(UV)  ## Pin the latest release of every library
+	scripts/pin-versions.sh $(UV)

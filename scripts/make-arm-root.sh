@@ -17,8 +17,9 @@ for package in "$root.apt"/archives/*.deb; do dpkg-deb --extract "$package" "$ro
 find "$root" -type l -lname '/*' -exec sh -c 'ln -sfn "$1$(readlink "$2")" "$2"' sh "$root" {} \;
 rm -rf "$root.apt"
 
-.venv/bin/pip install --quiet --target "$root/wheels" --constraint constraints.txt --only-binary :all: \
-    --python-version 3.11 --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 .
+# Unlike pip, uv chooses among the pins by the target's Python.
+.venv/bin/uv pip install --quiet --target "$root/wheels" --constraints constraints.txt --only-binary :all: \
+    --python .venv --python-version 3.11 --python-platform aarch64-manylinux_2_36 --requirements pyproject.toml
 mkdir -p "$root/onnxruntime/lib"
 for name in libonnxruntime.so{,.1}; do
     ln -s "$root"/wheels/onnxruntime/capi/libonnxruntime.so.1.* "$root/onnxruntime/lib/$name"

@@ -2,14 +2,17 @@
 # Install the runtime, and no torch, into a virtual environment that can see JetPack's TensorRT.
 set -euo pipefail
 environment=$1
+# JetPack's TensorRT serves only the system's Python, which need not be the first on the PATH.
+PYTHON=${PYTHON:-/usr/bin/python3}
 
 fail() {
     echo "Error: $*" >&2
     exit 1
 }
 
-"$PYTHON" -c 'import tensorrt' 2> /dev/null ||
-    fail "$PYTHON cannot import JetPack's TensorRT. Run: sudo apt install nvidia-jetpack python3-venv"
+"$PYTHON" -c 'import tensorrt' ||
+    fail "$PYTHON cannot import JetPack's TensorRT, for the reason above. If it is missing, run:" \
+        "sudo apt install nvidia-jetpack python3-venv"
 major=$("$PYTHON" -c 'import json, sys; print(json.load(open(sys.argv[1]))["cuda"]["version"].split(".")[0])' \
     "$CUDA_HOME/version.json" 2> /dev/null) ||
     fail "$CUDA_HOME/version.json does not give CUDA's version. Name its folder: make setup-jetson CUDA_HOME=..."

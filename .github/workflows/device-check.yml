@@ -18,10 +18,7 @@ jobs:
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 90
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.11"
+      - uses: actions/checkout@v7
       - run: make device-check
       - name: Build the iPhone benchmark
         if: runner.os == 'macOS'
