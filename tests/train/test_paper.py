@@ -18,7 +18,7 @@ from polyad_train.data.batches import Batches
 from polyad_train.data.shapes import share_named
 from polyad_train.fit import fit
 from polyad_train.hardware import Hardware
-from polyad_train.losses import matching_aware_cross_entropy
+from polyad_train.losses import matching_aware_cross_entropy, with_midpoints
 from polyad_train.models.character_encoder import CHARACTERS, Speller
 from polyad_train.recipes.paper import PaperConfig
 from polyad_train.recipes.pretraining import LayerwisePretraining
@@ -41,6 +41,16 @@ def test_the_loss_by_hand():
     logits = [torch.tensor([math.log(odds)]) for odds in (3, 1, 1 / 4)]
     wanted = -math.log(3 / 4) - 0.5 * math.log(1 / 2) - 0.5 * math.log(4 / 5)
     assert matching_aware_cross_entropy(*logits).item() == pytest.approx(wanted)
+
+
+def test_the_recipe_differs_from_reeds_code_as_the_manual_says(discs, backbone_file):
+    config, batches = tiny_model(None), Batches(discs, Tokenizer(["disc", "round"], 6), CPU.device, 0)
+    model = config.build(["disc", "round"])
+    *_, phase = PaperConfig(TINY_BACKBONE).phases(config, model, batches, CPU, backbone_file)
+    halvings = phase.parts["discriminator"].halvings
+    assert halvings[0].out_channels == config.width  # his is 64
+    assert sum(isinstance(layer, torch.nn.LeakyReLU) for layer in halvings) == 3  # he has 2
+    assert with_midpoints(torch.eye(2))[2].norm().item() == pytest.approx(1)  # his would be 0.71
 
 
 def test_the_schedules():
