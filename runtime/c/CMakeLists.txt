@@ -1,11 +1,13 @@
-cmake_minimum_required(VERSION 3.18)
+# JetPack 6 has CMake 3.22.
+cmake_minimum_required(VERSION 3.22...4.4)
 project(polyad C)
 
 set(ONNXRUNTIME_ROOT "" CACHE PATH "A folder with ONNX Runtime's headers and library")
 if(NOT CMAKE_BUILD_TYPE AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
   set(CMAKE_BUILD_TYPE Release)
 endif()
-set(CMAKE_C_STANDARD 11)
+# JetPack 6 has GCC 11, so the sources keep to the part of C23 that it knows: no nullptr, constexpr or auto.
+set(CMAKE_C_STANDARD 23)
 
 # Gives the target polyad::NAME. The suffixes cover conda's layout and those of the Linux, Android and iOS releases.
 function(polyad_find name header advice)
@@ -27,7 +29,7 @@ endfunction()
 set(install "Run: sudo apt install libjansson-dev libutf8proc-dev libpng-dev libssl-dev\nor: brew install jansson utf8proc libpng")
 polyad_find(jansson jansson.h "${install}")
 polyad_find(utf8proc utf8proc.h "${install}")
-polyad_find(onnxruntime onnxruntime_c_api.h "Unpack a release of 1.20 or later, and name it with -DONNXRUNTIME_ROOT=.")
+polyad_find(onnxruntime onnxruntime_c_api.h "Unpack a release of 1.21 or later, and name it with -DONNXRUNTIME_ROOT=.")
 find_package(PNG)
 if(NOT PNG_FOUND)
   message(FATAL_ERROR "Polyad needs libpng. ${install}")

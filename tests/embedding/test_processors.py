@@ -9,7 +9,7 @@ from pathlib import Path
 from polyad_runtime import Generator
 from polyad_runtime.fidelity import psnr
 from polyad_runtime.pictures import decode_png
-from tests.embedding.support import ONNXRUNTIME, ROOT, SHIPPED, both_bundles, build_c, need
+from tests.embedding.support import GAN, ONNXRUNTIME, ROOT, SHIPPED, both_bundles, build_c, need
 
 ARM = ROOT / "build/arm"
 QEMU = ["qemu-aarch64", "-cpu", "cortex-a76", "-L", ARM]
@@ -36,6 +36,11 @@ def test_python_on_arm(shipped):
     need(QEMU[0], ARM)
     environment = os.environ | {"PYTHONHOME": str(ARM / "usr"), "PYTHONPATH": f"{ROOT / 'runtime'}:{ARM / 'wheels'}"}
     assert "aarch64" in assert_draws_the_same([*QEMU, ARM / "usr/bin/python3.11", *EDGE_RUN], shipped, env=environment)
+
+
+def test_c_with_the_compiler_of_jetpack_6(tmp_path):
+    need("gcc-11")
+    assert_draws_the_same([build_c(tmp_path, "-DCMAKE_C_COMPILER=gcc-11") / "polyad/polyad"], GAN)
 
 
 def test_c_on_arm(tmp_path):

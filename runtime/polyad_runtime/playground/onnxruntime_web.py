@@ -27,7 +27,7 @@ def onnxruntime_web(version: str) -> dict[str, bytes]:
 def _fetch(package: str) -> dict[str, bytes]:
     npm = shutil.which("npm")
     if npm is None:
-        raise PolyadError(f"The playground gets {package} with npm, which is not installed. Install Node.js.")
+        raise PolyadError(f"The playground gets {package} with npm, which is not installed. Install Node.js 26.")
     with tempfile.TemporaryDirectory() as scratch:
         # npm tests the registry's checksum, and packing runs none of the package's code.
         command = [npm, "pack", package, "--loglevel", "error", "--no-update-notifier"]
