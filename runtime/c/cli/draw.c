@@ -34,8 +34,9 @@ static bool draw(const polyad_generator *generator, const char *prompt, uint32_t
     png_image image = {.version = PNG_IMAGE_VERSION, .width = side, .height = side, .format = PNG_FORMAT_RGB};
     image.flags = PNG_IMAGE_FLAG_FAST;
     uint8_t *pixels = malloc(info->picture_bytes);
-    bool written = !polyad_generate_with_variety(generator, prompt, seed, variety, pixels, info->picture_bytes, error) &&
-                   save(&image, pixels, path, error);
+    bool written =
+        !polyad_generate_with_variety(generator, prompt, seed, variety, pixels, info->picture_bytes, error) &&
+        save(&image, pixels, path, error);
     free(pixels);
     return written;
 }
