@@ -5,6 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 import timm
@@ -14,13 +15,16 @@ from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorIncepti
 
 from polyad_export.onnx_graph import trace
 from polyad_export.reference import extractors
-from polyad_export.reference.make import make_reference
+from polyad_export.reference.make import make_reference, real_diversity
 from polyad_runtime import Generator, PolyadError
 from polyad_runtime.backends.onnx_runtime import open_session
+from polyad_runtime.files import sha256
 from polyad_runtime.pictures import shrink
 from polyad_runtime.quality import sources
+from polyad_runtime.quality.describe import describe
 from polyad_runtime.quality.reference import QualityReference
-from polyad_runtime.quality.scores import score_all
+from polyad_runtime.quality.scores import Quality, score_all
+from polyad_runtime.report.page import render_page
 from polyad_train.data import read_training_data
 from tests.support import assert_refused, command, write_cub
 
@@ -40,7 +44,8 @@ def reference(tmp_path_factory, discs, real):
     torch.manual_seed(0)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(extractors, "load_pretrained", stand_in)
-        make_reference(discs, real, folder)
+        patch.setattr(extractors, "load_siglip", lambda weights: stand_in(extractors.DINO, weights, "", img_size=32))
+        make_reference(discs, real, folder, siglip_images=24)
     return folder
 
 
@@ -53,14 +58,80 @@ def save(pictures, folder, name="{}.png"):
 
 def test_real_pictures_score_best_and_mismatched_ones_lose_only_r_precision(reference, real):
     opened = QualityReference(reference, threads=1)
-    own = real.images[[caption.image for caption in opened.captions[:36]]]
-    folders = save(own, "right"), save(own[::-1], "swapped"), save(255 - own, "inverted")
+    images = np.array([caption.image for caption in opened.captions[:36]])
+    own, next_colour = real.images[images], real.images[(images + 12) % 36]
+    folders = save(own, "right"), save(next_colour, "swapped"), save(255 - own, "inverted")
     right, swapped, inverted = score_all([sources.from_folder(folder, 0) for folder in folders], opened)
-    assert right.r_precision == right.real_r_precision > 40
-    assert swapped.r_precision < right.r_precision - 20
+    # A colour has two captions, so even a perfect judge scores about 50.
+    assert right.r_precision == right.real_r_precision > 25
+    assert swapped.r_precision < 5
     for name in ("fid", "dino_distance"):
         assert max(getattr(right, name), getattr(swapped, name)) < 1e-3 * getattr(inverted, name)
     assert inverted.kid > right.kid
+    assert (right.siglip.samples, right.siglip.precision, right.siglip.recall) == (24, 100, 100)
+    assert inverted.siglip.distance - inverted.siglip.margin > right.siglip.distance + right.siglip.margin
+    assert inverted.siglip.precision == 0
+
+
+def from_bundle(bundle, opened):
+    return sources.from_prompts(Generator.load(bundle), [caption.text for caption in opened.captions], 12, 0)
+
+
+def test_a_model_that_ignores_its_seed_has_no_diversity(reference, bundle, monkeypatch):
+    opened = QualityReference(reference, threads=1)
+    (varied,) = score_all([from_bundle(bundle, opened)], opened)
+    draw = Generator.generate_batch
+    monkeypatch.setattr(Generator, "generate_batch", lambda self, prompts, seeds: draw(self, prompts, [0] * len(seeds)))
+    (collapsed,) = score_all([from_bundle(bundle, opened)], opened)
+    assert collapsed.siglip.diversity < 1e-3 * varied.siglip.diversity
+    assert collapsed.siglip.real_diversity == varied.siglip.real_diversity > 0
+
+
+def test_real_diversity_pairs_each_image_with_that_of_the_nearest_other_caption():
+    right, up = np.eye(2)
+    captions = np.array([right, up, right, up])
+    assert real_diversity(captions, captions) == 0
+    assert real_diversity(np.array([right, right, up, -right]), captions) == pytest.approx((1 + 2) / 2)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "labelled"),
+    [
+        ({"backbone": "timm/resnet18.a1_in1k", "structure_backbone": None}, []),
+        ({"structure_backbone": "timm/vit_small_patch14_dinov2.lvd142m"}, ["DINOv2", "R-precision"]),
+        ({"backbone": "timm/inception_v3.tv_in1k"}, ["KID", "FID", "Inception"]),
+    ],
+)
+def test_scores_on_a_network_that_training_saw_are_labelled(reference, bundle_copy, recipe, labelled):
+    manifest = json.loads((bundle_copy / "manifest.json").read_text())
+    manifest["provenance"]["settings"]["recipe"] = recipe
+    (bundle_copy / "manifest.json").write_text(json.dumps(manifest))
+    opened = QualityReference(reference, threads=1)
+    (result,) = score_all([from_bundle(bundle_copy, opened)], opened)
+    assert [line.split()[0] for line in describe(result, result).splitlines() if "training saw" in line] == labelled
+    page = render_page([result], [], None, None)
+    assert page.count("*</td>") == len(labelled) and ("Training saw" in page) == bool(labelled)
+    assert f">{result.siglip.diversity:.3f}</td>" in page
+
+
+def test_a_reference_and_results_without_siglip_still_open(reference, bundle):
+    old = shutil.copytree(reference, Path("old"))
+    manifest = json.loads((old / "manifest.json").read_text())
+    del manifest["real_diversity"], manifest["basis"]["siglip"], manifest["basis"]["siglip_images"]
+    del manifest["checksums"]["siglip.onnx"]
+    (old / "siglip.onnx").unlink()
+    np.savez(old / "real.npz", **{name: one for name, one in np.load(old / "real.npz").items() if name != "siglip"})
+    manifest["checksums"]["real.npz"] = sha256((old / "real.npz").read_bytes())
+    (old / "manifest.json").write_text(json.dumps(manifest))
+    opened = QualityReference(old, threads=1)
+    (result,) = score_all([from_bundle(bundle, opened)], opened)
+    assert describe(result, result).count("this reference has no SigLIP") == 3
+
+    saved = msgspec.to_builtins(result)
+    del saved["siglip"], saved["seen_in_training"]
+    saved["protocol"]["basis"] = manifest["basis"]
+    assert msgspec.convert(saved, Quality) == result
+    assert "has no SigLIP" in render_page([result], [], None, None)
 
 
 def test_features_do_not_depend_on_the_batch(reference, real):
@@ -75,6 +146,7 @@ def test_an_apps_pictures_score_as_the_bundle_does(reference, bundle):
     arguments = "--images", save(pictures, "app", "{:03}.PNG"), "--samples", 80, "--seed", 7, "--json"
     ours, apps = json.loads(command("edge-bench", "quality", bundle, "--against", reference, *arguments).stdout)
     assert apps["paired"] == {"against": str(bundle), "psnr": 100, "ssim": pytest.approx(1)}
+    assert apps["siglip"].pop("diversity") is None and ours["siglip"].pop("diversity") > 0
     assert apps | {"source": str(bundle), "paired": None} == ours
     assert (ours["lead"], ours["protocol"]["samples"], ours["protocol"]["basis"]["real_images"]) == ("kid", 80, 36)
 

@@ -8,6 +8,7 @@ from torch_fidelity.metric_fid import fid_features_to_statistics, fid_statistics
 from torch_fidelity.metric_isc import isc_features_to_metric
 from torch_fidelity.metric_kid import kernel_mmd
 
+from polyad_runtime.quality import statistics
 from polyad_runtime.quality.statistics import frechet_distance, inception_score, kernel_distance, r_precision, ssim
 
 
@@ -40,6 +41,28 @@ def test_kids_interval_covers_the_closed_form_about_95_times_in_100():
     estimates = [kernel_distance(chooser.normal(size=(300, 1)), chooser.normal(1, size=(500, 1))) for _ in range(200)]
     assert np.mean([estimate.value for estimate in estimates]) == pytest.approx(22, rel=0.05)
     assert 0.88 < np.mean([abs(value - 22) < margin for value, margin in estimates]) < 0.99
+
+
+def test_the_gaussian_kernel_distance_is_its_definition_in_any_blocks(monkeypatch):
+    monkeypatch.setattr(statistics, "_BLOCK", 7)
+    first, second = samples(0, 30), samples(1, 20)
+
+    def kernel(rows, columns):
+        return np.exp(-np.square(rows[:, None] - columns).sum(axis=2) / 200)
+
+    within = sum(kernel(one, one)[~np.eye(len(one), dtype=bool)].mean() for one in (first, second))
+    found = kernel_distance(first, second, statistics.gaussian_kernel)
+    assert found.value == pytest.approx(within - 2 * kernel(first, second).mean())
+
+
+def test_a_dropped_mode_costs_recall_and_an_invented_one_precision(monkeypatch):
+    monkeypatch.setattr(statistics, "_BLOCK", 7)
+    one_mode = samples(0, 20)
+    two_modes = np.concatenate([one_mode, one_mode + 100])
+    assert statistics.precision_and_recall(one_mode, two_modes) == (100, 50)
+    assert statistics.precision_and_recall(two_modes, one_mode) == (50, 100)
+    # The ball of 9, the last real point, reaches to its third neighbour 6, and so to 12.
+    assert statistics.precision_and_recall(np.array([[11.9], [12.1], [13], [14]]), np.arange(10)[:, None])[0] == 25
 
 
 def test_inception_score_counts_the_classes_that_are_clearly_drawn():

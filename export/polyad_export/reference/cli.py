@@ -6,6 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from polyad_runtime.cli.common import JsonFlag, make_app, report, run_app, say
+from polyad_runtime.quality.scores import FEWEST_PICTURES
+from polyad_runtime.quality.siglip import SIGLIP_IMAGES
 from polyad_train.cli.options import DATA_HELP, Fit
 
 app = make_app("Make what edge-bench quality needs on the device.")
@@ -19,6 +21,10 @@ def reference(
     fit: Fit = "crop",
     fid_weights: Annotated[Path | None, Option(help="The FID Inception's weights, in place of torchvision's.")] = None,
     dino_file: Annotated[Path | None, Option(help="DINOv2's weights, in place of the model hub.")] = None,
+    siglip_file: Annotated[Path | None, Option(help="SigLIP's weights, in place of the model hub.")] = None,
+    siglip_images: Annotated[
+        int, Option(min=FEWEST_PICTURES, help="How many real images, and pictures of each model, SigLIP sees.")
+    ] = SIGLIP_IMAGES,
     as_json: JsonFlag = False,
 ) -> None:
     """Make the reference folder that edge-bench quality scores against."""
@@ -28,7 +34,7 @@ def reference(
     train, test = read_training_data(data, size, fit), read_test_data(data, size, fit)
     for split in filter(None, (train, test)):
         say(split.describe())
-    manifest = make_reference(train, test, out, fid_weights, dino_file)
+    manifest = make_reference(train, test, out, fid_weights, dino_file, siglip_file, siglip_images)
     basis = manifest.basis
     text = (
         f"Wrote {out}: {basis.real_images:,} images of {basis.data} ({basis.split}) at {basis.picture_size} px. "

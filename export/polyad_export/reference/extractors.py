@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
 
+from polyad_export.reference.siglip import SIGLIP, load_siglip
 from polyad_runtime.errors import PolyadError
 from polyad_train.backbone import load_pretrained, standardise_input
 from polyad_train.models.base import from_pixels
@@ -81,3 +82,17 @@ class Dino(nn.Module):
         # DINOv2 was trained to see past colour, and captions are full of it.
         colours = functional.avg_pool2d(images, images.shape[2] // 4).flatten(1)
         return tokens[:, 0], torch.cat([tokens[:, 0], tokens[:, 1:].mean(1), colours], dim=1)
+
+
+class Siglip(nn.Module):
+    """Pixels to SigLIP's pooled features, at unit length."""
+
+    def __init__(self, weights: Path | None) -> None:
+        super().__init__()
+        self.network = load_siglip(weights)
+        self.side = self.network.patch_embed.img_size[0]
+        self.description = f"{SIGLIP} {weights_hash(self.network)}, bicubic to {self.side} px"
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        images = functional.interpolate(from_pixels(pixels.float()), self.side, mode="bicubic")
+        return functional.normalize(self.network(images))

@@ -34,10 +34,10 @@ class Judge(nn.Module):
         self._tokenizer = Tokenizer(build_vocabulary(data.all_captions()), _CAPTION_LENGTH)
         self.dino = dino.to(hardware.device)
         views = []
-        with torch.no_grad():
+        with torch.no_grad(), hardware.autocast():
             for start in range(0, len(data.images), 32):
                 pixels = torch.from_numpy(take(data.images, slice(start, start + 32)))
-                views.append(dino(pixels.to(hardware.device))[1])
+                views.append(dino(pixels.to(hardware.device))[1].float())
                 advance(len(pixels))
         seen = torch.cat(views)
         self.image_encoder = nn.Sequential(

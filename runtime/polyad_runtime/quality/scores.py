@@ -1,6 +1,7 @@
 """Quality scores, each with the protocol that it was measured under."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -12,10 +13,17 @@ from polyad_runtime.progress import counting
 from polyad_runtime.quality import statistics
 from polyad_runtime.quality.likeness import Paired, pair
 from polyad_runtime.quality.reference import Basis, QualityReference
+from polyad_runtime.quality.siglip import SiglipScores, score_siglip
 from polyad_runtime.quality.sources import Source
 
 FEWEST_PICTURES = 10
 FEWEST_FOR_FID = 2048  # with fewer pictures than Inception has features, the covariance is singular
+# For a word in a network's name, the scores that rest on such a network.
+_SCORES_ON = {
+    "inception": ("fid", "kid", "inception_score"),
+    "dinov2": ("dino_distance", "r_precision"),
+    "siglip": ("siglip",),
+}
 
 
 class Protocol(msgspec.Struct, frozen=True):
@@ -44,6 +52,8 @@ class Quality(msgspec.Struct, kw_only=True, tag_field="kind", tag="quality"):
     dino_distance: float
     r_precision: float | None
     real_r_precision: float
+    siglip: SiglipScores | None = None
+    seen_in_training: tuple[str, ...] = ()  # the scores whose network the model was trained against
     paired: Paired | None = None
     protocol: Protocol
 
@@ -65,10 +75,7 @@ def score_all(sources: Sequence[Source], reference: QualityReference) -> list[Qu
     """Each source that shows the same prompts and seeds as the first is also paired with it."""
     for source in sources:
         _refuse_unless_scorable(source, reference.manifest.basis)
-    results = []
-    for source in sources:
-        with counting(f"Scoring {source.name}", len(source.numbers)) as advance:
-            results.append(_score(source, reference, advance))
+    results = [_score(source, reference) for source in sources]
     for source, result in zip(sources[1:], results[1:], strict=True):
         alike = source.picture_size == sources[0].picture_size and result.protocol == results[0].protocol
         if source.first_seed is not None and alike:
@@ -76,9 +83,11 @@ def score_all(sources: Sequence[Source], reference: QualityReference) -> list[Qu
     return results
 
 
-def _score(source: Source, reference: QualityReference, advance: Callable[[int], object]) -> Quality:
+def _score(source: Source, reference: QualityReference) -> Quality:
     basis, numbers = reference.manifest.basis, np.array(source.numbers, "<i8")
-    features = reference.extractors.extract((shrink(batch, basis.picture_size) for batch in source.batches()), advance)
+    with counting(f"Scoring {source.name}", len(numbers)) as advance:
+        batches = (shrink(batch, basis.picture_size) for batch in source.batches())
+        features = reference.extractors.extract(batches, advance)
     kid = statistics.kernel_distance(features.inception, reference.inception)
     r_precision = None
     if source.first_seed is not None:
@@ -95,8 +104,18 @@ def _score(source: Source, reference: QualityReference, advance: Callable[[int],
         dino_distance=statistics.frechet_distance(features.dino, reference.dino),
         r_precision=r_precision,
         real_r_precision=reference.manifest.real_r_precision,
+        siglip=score_siglip(source, reference),
+        seen_in_training=_seen_in_training(source.recipe),
         protocol=protocol,
     )
+
+
+def _seen_in_training(recipe: Mapping[str, Any]) -> tuple[str, ...]:
+    networks = [recipe.get("backbone") or ""]
+    if structure := recipe.get("structure_backbone"):
+        networks += [structure, "dinov2"]
+    names = " ".join(networks).lower()
+    return tuple(score for word, scores in _SCORES_ON.items() if word in names for score in scores)
 
 
 def protocol_differences(first: Protocol, second: Protocol) -> list[str]:

@@ -1,10 +1,11 @@
 """Where the pictures to score come from: a bundle, or a folder that an app filled."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -24,10 +25,13 @@ class Source:
     numbers: Sequence[int]  # each picture's number, which gives its caption and its seed
     read: Callable[[Sequence[int]], Pictures]
     first_seed: int | None  # None for pictures that are not tied to captions
+    caption_period: int | None = None  # picture n plus this has n's caption and another seed; None if it cannot be had
+    recipe: Mapping[str, Any] = field(default_factory=dict)  # of the training, where it is known
 
-    def batches(self) -> Iterator[Pictures]:
-        for start in range(0, len(self.numbers), _BATCH):
-            yield self.read(self.numbers[start : start + _BATCH])
+    def batches(self, numbers: Sequence[int] | None = None) -> Iterator[Pictures]:
+        numbers = self.numbers if numbers is None else numbers
+        for start in range(0, len(numbers), _BATCH):
+            yield self.read(numbers[start : start + _BATCH])
 
 
 def prompts_to_show(generators: Sequence[Generator], file: Path | None) -> list[str]:
@@ -67,8 +71,10 @@ def from_prompts(generator: Generator, prompts: Sequence[str], samples: int, fir
             warnings.simplefilter("ignore", IgnoredWordsWarning)
             return generator.generate_batch(list(map(prompt, numbers)), [first_seed + number for number in numbers])
 
-    size = generator.bundle.manifest.shapes.picture_size
-    return Source(str(generator.bundle.folder), size, list(filter(drawable, range(samples))), draw, first_seed)
+    name, manifest = str(generator.bundle.folder), generator.bundle.manifest
+    recipe = manifest.provenance.get("settings", {}).get("recipe", {})
+    numbers = list(filter(drawable, range(samples)))
+    return Source(name, manifest.shapes.picture_size, numbers, draw, first_seed, len(prompts), recipe)
 
 
 def from_folder(folder: Path, first_seed: int) -> Source:

@@ -1,5 +1,6 @@
 """The quality statistics, on features that are n x size arrays."""
 
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 
 CANDIDATE_CAPTIONS = 100
 _BLOCK = 1024
+_NEIGHBOURS = 3
 _NORMAL_95 = 1.96
 
 
@@ -27,14 +29,29 @@ class Estimate(NamedTuple):
     margin: float  # half the width of the 95% interval
 
 
-def kernel_distance(first: NDArray, second: NDArray) -> Estimate:
-    """KID: the unbiased squared MMD under a cubic kernel, over all pairs, with a jackknife interval."""
+def cubic_kernel(rows: NDArray, columns: NDArray) -> NDArray:
+    """KID's kernel."""
+    base = rows @ columns.T / rows.shape[1] + 1
+    return base * base * base
+
+
+def gaussian_kernel(rows: NDArray, columns: NDArray) -> NDArray:
+    """With a bandwidth of 10, for unit-length features."""
+    return np.exp(_squared_distances(rows, columns) / -200)
+
+
+def kernel_distance(
+    first: NDArray, second: NDArray, kernel: Callable[[NDArray, NDArray], NDArray] = cubic_kernel
+) -> Estimate:
+    """The unbiased squared MMD over all pairs, with a jackknife interval. With the cubic kernel it is KID."""
     first, second = first.astype(np.float64), second.astype(np.float64)
     value = variance = 0.0
     for own, other in ((first, second), (second, first)):
         count = len(own)
-        within = _kernel_sums(own, own) - (np.square(own).mean(axis=1) + 1) ** 3
-        across = _kernel_sums(own, other) / len(other)
+        within = np.concatenate(
+            [kernel(block, own).sum(axis=1) - kernel(block, block).diagonal() for block in _blocks(own)]
+        )
+        across = np.concatenate([kernel(block, other).mean(axis=1) for block in _blocks(own)])
         value += within.sum() / (count * (count - 1)) - across.mean()
         # What leaving out each sample would change, up to a constant.
         left_out = -2 * within / ((count - 1) * (count - 2)) + 2 * across / (count - 1)
@@ -42,12 +59,34 @@ def kernel_distance(first: NDArray, second: NDArray) -> Estimate:
     return Estimate(float(value), _NORMAL_95 * float(np.sqrt(variance)))
 
 
-def _kernel_sums(rows: NDArray, columns: NDArray) -> NDArray:
-    sums = []
-    for start in range(0, len(rows), _BLOCK):
-        base = rows[start : start + _BLOCK] @ columns.T / rows.shape[1] + 1
-        sums.append(np.einsum("ij,ij,ij->i", base, base, base))
-    return np.concatenate(sums)
+def precision_and_recall(drawn: NDArray, real: NDArray) -> tuple[float, float]:
+    """As percentages, by 3 nearest neighbours (Kynkäänniemi et al. 2019)."""
+    drawn, real = drawn.astype(np.float64), real.astype(np.float64)
+    return _percentage_covered(drawn, real), _percentage_covered(real, drawn)
+
+
+def _percentage_covered(points: NDArray, centres: NDArray) -> float:
+    """The points that lie in some centre's ball, which reaches to that centre's third neighbour."""
+    radii = np.concatenate(
+        [np.sort(_squared_distances(block, centres), axis=1).take(_NEIGHBOURS, axis=1) for block in _blocks(centres)]
+    )
+    # Without the slack, rounding would decide whether a picture lies in the ball of its own copies.
+    inside = [(_squared_distances(block, centres) <= radii + 1e-9).any(axis=1) for block in _blocks(points)]
+    return 100 * float(np.concatenate(inside).mean())
+
+
+def mean_cosine_distance(first: NDArray, second: NDArray) -> float:
+    """Between the unit vectors in like rows."""
+    return float(np.square(first.astype(np.float64) - second).sum(axis=1).mean() / 2)
+
+
+def _squared_distances(rows: NDArray, columns: NDArray) -> NDArray:
+    return np.square(rows).sum(axis=1)[:, None] + np.square(columns).sum(axis=1) - 2 * rows @ columns.T
+
+
+def _blocks(rows: NDArray) -> Iterator[NDArray]:
+    """So that no matrix of all pairs is ever held."""
+    return (rows[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK))
 
 
 def inception_score(logits: NDArray, splits: int = 10) -> float:

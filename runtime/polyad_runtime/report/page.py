@@ -11,8 +11,9 @@ from polyad_runtime.generator import Generator
 from polyad_runtime.latency import Latency, RouteLatency
 from polyad_runtime.pictures import encode_png
 from polyad_runtime.quality.sources import from_prompts, prompts_to_show
+from polyad_runtime.quality.tables import gather_scores
 from polyad_runtime.report.plot import make_plots
-from polyad_runtime.report.results import Result, gather_scores, of_kind
+from polyad_runtime.report.results import Result, of_kind
 
 _MOST_PROMPTS, _SEEDS = 8, 3
 

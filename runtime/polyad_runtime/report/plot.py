@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from polyad_runtime.latency import Latency
-from polyad_runtime.report.results import Scores
+from polyad_runtime.quality.tables import Scores
 
 
 @dataclass(frozen=True)
