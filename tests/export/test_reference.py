@@ -73,16 +73,15 @@ def test_real_pictures_score_best_and_mismatched_ones_lose_only_r_precision(refe
     assert inverted.siglip.precision == 0
 
 
-def from_bundle(bundle, opened):
-    return sources.from_prompts(Generator.load(bundle), [caption.text for caption in opened.captions], 12, 0)
+def from_bundle(bundle, opened, variety=1):
+    return sources.from_prompts(Generator.load(bundle), [caption.text for caption in opened.captions], 12, 0, variety)
 
 
-def test_a_model_that_ignores_its_seed_has_no_diversity(reference, bundle, monkeypatch):
+def test_a_model_that_ignores_its_seed_has_no_diversity(reference, bundle):
     opened = QualityReference(reference, threads=1)
     (varied,) = score_all([from_bundle(bundle, opened)], opened)
-    draw = Generator.generate_batch
-    monkeypatch.setattr(Generator, "generate_batch", lambda self, prompts, seeds: draw(self, prompts, [0] * len(seeds)))
-    (collapsed,) = score_all([from_bundle(bundle, opened)], opened)
+    (collapsed,) = score_all([from_bundle(bundle, opened, variety=0)], opened)
+    assert "differ in variety" in describe(collapsed, varied)
     assert collapsed.siglip.diversity < 1e-3 * varied.siglip.diversity
     assert collapsed.siglip.real_diversity == varied.siglip.real_diversity > 0
 

@@ -14,8 +14,9 @@ from polyad_runtime.pictures import decode_png
 from polyad_runtime.quality.reference import Basis
 from polyad_runtime.quality.scores import Protocol, Quality
 from polyad_runtime.quality.sources import prompts_to_show
+from polyad_runtime.quality.tables import gather_scores
 from polyad_runtime.report.plot import Axis
-from polyad_runtime.report.results import gather_scores, read_results
+from polyad_runtime.report.results import read_results
 from tests.support import assert_refused, command
 
 
@@ -48,10 +49,10 @@ def test_refusals(bundle):
             prompts_to_show([Generator.load(bundle)], Path("prompts.txt"))
 
 
-def scored(source, fid, seed, samples=3000):
+def scored(source, fid, seed, samples=3000, variety=1):
     basis = Basis("birds", "", "test split", 3000, 64, "", False, "", "")
     others = dict.fromkeys(("kid", "kid_margin", "inception_score", "dino_distance", "real_r_precision"), 1.0)
-    protocol = Protocol(basis, samples, "", seed)
+    protocol = Protocol(basis, samples, "", seed, variety)
     return Quality(source=source, lead="fid", fid=fid, r_precision=None, protocol=protocol, **others)
 
 
@@ -72,11 +73,12 @@ def test_a_file_without_results_gives_no_page(content):
 
 def test_scores_are_averaged_over_seeds_and_unlike_ones_stay_apart():
     results = [scored("a", 10, 0), scored("b", 30, 0), scored("a", 20, 1), scored("b", 50, 1), scored("one seed", 5, 0)]
-    tables = gather_scores([*results, scored("a", 99, 0, samples=30_000)])
+    tables = gather_scores([*results, scored("a", 99, 0, samples=30_000), scored("a", 7, 0, variety=0.5)])
     assert [{name: row["FID"] for name, row in table.rows.items()} for table in tables] == [
         {"a": 15, "b": 40},
         {"one seed": 5},
         {"a": 99},
+        {"a": 7},
     ]
 
 

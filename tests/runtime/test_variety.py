@@ -1,4 +1,6 @@
+import base64
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +10,7 @@ from polyad_runtime import Generator, PromptError
 from polyad_runtime.check import check
 from polyad_runtime.noise import make_noise
 from polyad_runtime.pictures import decode_png, round_pixels
-from tests.support import command, edit_manifest
+from tests.support import assert_refused, command, edit_manifest
 
 
 @pytest.fixture
@@ -58,3 +60,24 @@ def test_generate_draws_with_the_variety_that_it_reports(tamed, option, scale):
     )
     assert result["variety"] == scale
     assert np.array_equal(decode_png(Path(result["out"]).read_bytes()), drawn_with(tamed, scale))
+
+
+@pytest.mark.parametrize(("option", "recorded"), [([], 1), (["--variety", 0.5], 0.5)])
+def test_quality_ignores_the_bundles_defaults_and_records_what_it_drew_with(tamed, bundle, option, recorded):
+    saved = command("edge-bench", "quality", bundle, tamed.bundle.folder, "--samples", 4, "--json", *option).stdout
+    (result,) = json.loads(saved)
+    assert result["variety"] == recorded and result["paired"]["psnr"] == 100
+
+
+@pytest.mark.parametrize(("option", "scale"), [([], 0.25), (["--variety", 0], 0)])
+def test_the_report_draws_with_the_variety_that_it_names(tamed, option, scale):
+    Path("prompts.txt").write_text("red")
+    command("edge-bench", "report", tamed.bundle.folder, "--prompts", "prompts.txt", *option)
+    page = Path("report.html").read_text()
+    first = decode_png(base64.b64decode(re.search(r'base64,([^"]*)', page)[1]))
+    assert f">variety {scale}<" in page and np.array_equal(first, tamed.generate("red", 0, scale))
+
+
+@pytest.mark.parametrize("name", ["quality", "report"])
+def test_edge_bench_refuses_a_bad_variety(name):
+    assert_refused(command("edge-bench", name, "unread", "--variety", "nan"), "from 0 to 1")

@@ -7,12 +7,23 @@ from typing import Annotated
 from typer import Argument, Option
 
 from polyad_runtime.backends import describe_provider
-from polyad_runtime.cli.common import JsonFlag, ProviderOption, ThreadsOption, make_app, report, require_suffix, run_app
+from polyad_runtime.cli.common import (
+    VARIETY_HELP,
+    JsonFlag,
+    ProviderOption,
+    ThreadsOption,
+    VarietyOption,
+    make_app,
+    report,
+    require_suffix,
+    run_app,
+)
 from polyad_runtime.destination import refuse_to_overwrite
 from polyad_runtime.errors import PolyadError
 from polyad_runtime.files import to_json, write_atomically
 from polyad_runtime.generator import Generator
 from polyad_runtime.latency import Latency, measure_latency
+from polyad_runtime.noise import checked_variety
 
 PromptsOption = Annotated[
     Path | None, Option(help="A text file with a prompt on each line. Default: the first bundle's reference prompts.")
@@ -66,6 +77,7 @@ def quality(
         Option(min=1, max=200_000, help="Pictures to draw; the papers use 30000. Default: one a real image."),
     ] = None,
     seed: Annotated[int, Option(min=0, max=2**31, help="Picture n is drawn with this seed plus n.")] = 0,
+    variety: Annotated[float, Option(help=f"{VARIETY_HELP} For --images, what the app drew with.")] = 1.0,
     threads: Annotated[int, Option(min=1, max=256, help="For the feature extractors.")] = min(os.cpu_count() or 1, 16),
     provider: ProviderOption = None,
     as_json: JsonFlag = False,
@@ -74,10 +86,11 @@ def quality(
     from polyad_runtime.quality import describe, likeness, scores, sources
     from polyad_runtime.quality.reference import QualityReference
 
+    checked_variety(variety)
     if against is None:
         if images or not bundles or len(bundles) < 2:
             raise PolyadError("Give --against, a folder that edge-reference wrote. Only two or more bundles need none.")
-        alike = likeness.pair_with_first(bundles, prompts, samples or _PAIRED_SAMPLES, seed, provider)
+        alike = likeness.pair_with_first(bundles, prompts, samples or _PAIRED_SAMPLES, seed, provider, variety)
         report(alike, "\n".join(f"{one.source}: {one.paired}, over {one.samples:,} pictures" for one in alike), as_json)
         return
     if prompts:
@@ -88,10 +101,10 @@ def quality(
     count = samples or reference.manifest.basis.real_images
     captions = [caption.text for caption in reference.captions]
     chosen = [
-        sources.from_prompts(Generator.load(folder, provider=provider), captions, count, seed)
+        sources.from_prompts(Generator.load(folder, provider=provider), captions, count, seed, variety)
         for folder in bundles or ()
     ]
-    chosen += [sources.from_folder(folder, seed) for folder in images or ()]
+    chosen += [sources.from_folder(folder, seed, variety) for folder in images or ()]
     results = scores.score_all(chosen, reference)
     report(results, "\n\n".join(describe.describe(result, results[0]) for result in results), as_json)
 
@@ -102,6 +115,7 @@ def write_report(
         list[Path], Argument(help="Results saved with --json, and the bundles whose pictures to show side by side.")
     ],
     prompts: PromptsOption = None,
+    variety: VarietyOption = None,
     out: Annotated[Path, Option(help="The HTML file.")] = Path("report.html"),
     provider: ProviderOption = None,
     as_json: JsonFlag = False,
@@ -111,10 +125,12 @@ def write_report(
     from polyad_runtime.report.results import read_results
 
     require_suffix(out, "The report is a web page", ".html", ".htm")
+    if variety is not None:
+        checked_variety(variety)
     saved = [path for path in inputs if not path.is_dir()]
     refuse_to_overwrite(out, prompts, *saved)
     results = [result for path in saved for result in read_results(path)]
-    page = render_page(results, [path for path in inputs if path.is_dir()], prompts, provider)
+    page = render_page(results, [path for path in inputs if path.is_dir()], prompts, provider, variety)
     out.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(out, page.encode())
     report({"out": str(out)}, f"Wrote {out}", as_json)

@@ -29,6 +29,7 @@ class Likeness(msgspec.Struct, frozen=True, tag_field="kind", tag="likeness"):
     samples: int
     prompts: str  # their hash
     first_seed: int
+    variety: float = 1.0
 
 
 def pair(source: Source, other: Source) -> Paired:
@@ -40,10 +41,10 @@ def pair(source: Source, other: Source) -> Paired:
 
 
 def pair_with_first(
-    bundles: Sequence[Path], prompts_file: Path | None, samples: int, seed: int, provider: str | None
+    bundles: Sequence[Path], prompts_file: Path | None, samples: int, seed: int, provider: str | None, variety: float
 ) -> list[Likeness]:
     generators = [Generator.load(bundle, provider=provider) for bundle in bundles]
     prompts = prompts_to_show(generators, prompts_file)
-    first, *others = (from_prompts(generator, prompts, samples, seed) for generator in generators)
+    first, *others = (from_prompts(generator, prompts, samples, seed, variety) for generator in generators)
     digest = sha256(msgspec.json.encode(prompts))[:16]
-    return [Likeness(source.name, pair(source, first), samples, digest, seed) for source in others]
+    return [Likeness(source.name, pair(source, first), samples, digest, seed, variety) for source in others]

@@ -31,6 +31,7 @@ class Protocol(msgspec.Struct, frozen=True):
     samples: int
     sample_numbers: str  # a hash of which pictures were drawn
     first_seed: int | None
+    variety: float = 1.0
 
     @property
     def leads_with_kid(self) -> bool:
@@ -39,7 +40,7 @@ class Protocol(msgspec.Struct, frozen=True):
     def __str__(self) -> str:
         basis = self.basis
         real = f"{basis.real_images:,} of {basis.data} ({basis.split})"
-        return f"{self.samples:,} pictures against {real} at {basis.picture_size} px"
+        return f"{self.samples:,} pictures of variety {self.variety:g} against {real} at {basis.picture_size} px"
 
 
 class Quality(msgspec.Struct, kw_only=True, tag_field="kind", tag="quality"):
@@ -93,7 +94,7 @@ def _score(source: Source, reference: QualityReference) -> Quality:
     if source.first_seed is not None:
         owners = np.array([caption.image for caption in reference.captions])
         r_precision = statistics.r_precision(features.judged, numbers % len(owners), reference.caption_vectors, owners)
-    protocol = Protocol(basis, len(numbers), sha256(numbers.tobytes())[:16], source.first_seed)
+    protocol = Protocol(basis, len(numbers), sha256(numbers.tobytes())[:16], source.first_seed, source.variety)
     return Quality(
         source=source.name,
         lead="kid" if protocol.leads_with_kid else "fid",

@@ -27,6 +27,7 @@ class Source:
     first_seed: int | None  # None for pictures that are not tied to captions
     caption_period: int | None = None  # picture n plus this has n's caption and another seed; None if it cannot be had
     recipe: Mapping[str, Any] = field(default_factory=dict)  # of the training, where it is known
+    variety: float = 1.0  # that the pictures were drawn with
 
     def batches(self, numbers: Sequence[int] | None = None) -> Iterator[Pictures]:
         numbers = self.numbers if numbers is None else numbers
@@ -53,7 +54,9 @@ def prompts_to_show(generators: Sequence[Generator], file: Path | None) -> list[
     return prompts
 
 
-def from_prompts(generator: Generator, prompts: Sequence[str], samples: int, first_seed: int) -> Source:
+def from_prompts(
+    generator: Generator, prompts: Sequence[str], samples: int, first_seed: int, variety: float = 1.0
+) -> Source:
     """A prompt of which the model knows no word has no picture, so there may be fewer than `samples`."""
 
     def prompt(number: int) -> str:
@@ -69,15 +72,16 @@ def from_prompts(generator: Generator, prompts: Sequence[str], samples: int, fir
     def draw(numbers: Sequence[int]) -> Pictures:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", IgnoredWordsWarning)
-            return generator.generate_batch(list(map(prompt, numbers)), [first_seed + number for number in numbers])
+            seeds = [first_seed + number for number in numbers]
+            return generator.generate_batch(list(map(prompt, numbers)), seeds, variety)
 
     name, manifest = str(generator.bundle.folder), generator.bundle.manifest
     recipe = manifest.provenance.get("settings", {}).get("recipe", {})
     numbers = list(filter(drawable, range(samples)))
-    return Source(name, manifest.shapes.picture_size, numbers, draw, first_seed, len(prompts), recipe)
+    return Source(name, manifest.shapes.picture_size, numbers, draw, first_seed, len(prompts), recipe, variety)
 
 
-def from_folder(folder: Path, first_seed: int) -> Source:
+def from_folder(folder: Path, first_seed: int, variety: float = 1.0) -> Source:
     """Files named 0.png, 1.png and so on are taken to be those pictures. Others are scored without captions."""
     paths = sorted(
         path for path in folder.iterdir() if path.suffix.lower() in _SUFFIXES and not path.name.startswith(".")
@@ -97,7 +101,7 @@ def from_folder(folder: Path, first_seed: int) -> Source:
     def read(numbers: Sequence[int]) -> Pictures:
         return np.stack([_read_picture(files[number], size) for number in numbers])
 
-    return Source(str(folder), size, sorted(files), read, first_seed if captioned else None)
+    return Source(str(folder), size, sorted(files), read, first_seed if captioned else None, variety=variety)
 
 
 def _read_picture(path: Path, size: int | None = None) -> Pictures:

@@ -89,9 +89,12 @@ def _likeness_scores(results: list[Likeness]) -> list[Scores]:
     tables: dict[object, Scores] = {}
     for result in results:
         original = result.paired.against
-        protocol = f"{result.samples:,} pictures against those of {original}, on the same prompts and seeds."
+        protocol = (
+            f"{result.samples:,} pictures of variety {result.variety:g} against those of {original}, "
+            "on the same prompts and seeds."
+        )
         itself: dict[str, dict[str, float | None]] = {original: {"PSNR, dB": None, "SSIM": 1.0}}
-        key = original, result.samples, result.prompts, result.first_seed
+        key = original, result.samples, result.prompts, result.first_seed, result.variety
         table = tables.setdefault(key, Scores(protocol, "SSIM", itself))
         table.rows[result.source] = {"PSNR, dB": result.paired.psnr, "SSIM": result.paired.ssim}
     return list(tables.values())

@@ -19,8 +19,13 @@ _MOST_PROMPTS, _SEEDS = 8, 3
 
 
 def render_page(
-    results: Sequence[Result], bundles: Sequence[Path], prompts_file: Path | None, provider: str | None
+    results: Sequence[Result],
+    bundles: Sequence[Path],
+    prompts_file: Path | None,
+    provider: str | None,
+    variety: float | None = None,
 ) -> str:
+    """Without `variety`, each bundle draws with its own, as in an app."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("polyad_runtime.report", "."),
         autoescape=True,
@@ -34,9 +39,10 @@ def render_page(
         races.setdefault(f"{route.race}: batch {route.batch}, threads {route.threads}, {route.device}", []).append(
             route
         )
+    generators = [Generator.load(bundle, provider=provider) for bundle in bundles]
     return environment.get_template("page.html").render(
-        bundles=bundles,
-        pictures=_pictures(bundles, prompts_file, provider) if bundles else [],
+        bundles=[(generator.bundle.folder, generator.resolve_variety(variety)) for generator in generators],
+        pictures=_pictures(generators, prompts_file, variety) if bundles else [],
         scores=[(scores, make_plots(scores, latencies)) for scores in gather_scores(results)],
         latencies=latencies,
         races=races,
@@ -45,13 +51,14 @@ def render_page(
 
 
 def _pictures(
-    bundles: Sequence[Path], prompts_file: Path | None, provider: str | None
+    generators: Sequence[Generator], prompts_file: Path | None, variety: float | None
 ) -> list[tuple[str, list[list[str]]]]:
     """For each prompt and bundle, a few pictures in base64."""
-    generators = [Generator.load(bundle, provider=provider) for bundle in bundles]
     prompts = prompts_to_show(generators, prompts_file)[:_MOST_PROMPTS]
     count = len(prompts) * _SEEDS
-    drawn = [from_prompts(generator, prompts, count, first_seed=0).read(range(count)) for generator in generators]
+    drawn = [
+        from_prompts(one, prompts, count, 0, one.resolve_variety(variety)).read(range(count)) for one in generators
+    ]
     return [
         (prompt, [[base64.b64encode(encode_png(one)).decode() for one in own[row :: len(prompts)]] for own in drawn])
         for row, prompt in enumerate(prompts)
