@@ -90,8 +90,8 @@ def fit_grid(values: NDArray[np.float32], steps: int = _LEVELS) -> Grid:
     """The grid with the least squared error: clipping a rare extreme buys finer steps for all the rest."""
     counts, edges = np.histogram(values, bins=1024)
     centres = (edges[:-1] + edges[1:]) / 2
-    lows = (min(values.min(), 0) * _SHRINKS)[:, None, None]
-    highs = (max(values.max(), 0) * _SHRINKS)[None, :, None]
+    lows = (min(float(values.min()), 0) * _SHRINKS)[:, None, None]
+    highs = (max(float(values.max()), 0) * _SHRINKS)[None, :, None]
     clipping = np.square(centres - np.clip(centres, lows, highs)) @ counts
     rounding = np.count_nonzero(values) * np.square((highs - lows)[..., 0] / steps) / 12
     low, high = np.unravel_index(np.argmin(clipping + rounding), clipping.shape)

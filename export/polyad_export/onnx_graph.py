@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from polyad_export.probes import Probes
 from polyad_runtime.bundle import BATCH, NOISE, PIXELS, TOKENS
 
-# TensorRT 10.3 parses up to opset 20, and ONNX Runtime 1.20 reads IR version 10.
+# TensorRT 10.3 parses up to opset 20, and ONNX Runtime 1.21 reads IR version 10.
 OPSET, IR_VERSION = 18, 10
 MODEL_FILE = "model.onnx"
 LAYER_OPERATORS = ("Conv", "ConvTranspose", "Gemm", "MatMul")

@@ -3,7 +3,6 @@
 import copy
 from itertools import pairwise
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -41,8 +40,11 @@ def fold_batch_norm(network: nn.Module) -> None:
             sequence[index + 1] = nn.Identity()
 
 
-class PixelLookup(nn.Module):
-    """Nearest upsampling as one gather of whole pixels. ONNX Runtime's 8-bit Resize copies a byte at a time."""
+class ConcatUpsample(nn.Module):
+    """Nearest upsampling that repeats whole pixels and then whole rows.
+
+    ONNX Runtime's 8-bit Resize copies a byte at a time, and QNN's Gather loses the last pixel of a narrow map.
+    """
 
     def __init__(self, factor: int) -> None:
         super().__init__()
@@ -50,10 +52,9 @@ class PixelLookup(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         _, channels, height, width = features.shape
-        sources = np.arange(height * width).reshape(height, width).repeat(self.factor, 0).repeat(self.factor, 1)
-        pixels = features.permute(0, 2, 3, 1).reshape(-1, height * width, channels)
-        enlarged = pixels.index_select(1, torch.tensor(sources.ravel().tolist()))
-        return enlarged.reshape(-1, *sources.shape, channels).permute(0, 3, 1, 2)
+        rows = torch.cat([features.permute(0, 2, 3, 1)] * self.factor, dim=3)
+        enlarged = torch.cat([rows.reshape(-1, height, width * self.factor * channels)] * self.factor, dim=2)
+        return enlarged.reshape(-1, height * self.factor, width * self.factor, channels).permute(0, 3, 1, 2)
 
 
 def rewrite_for_integer_kernels(network: nn.Module) -> None:
@@ -61,7 +62,7 @@ def rewrite_for_integer_kernels(network: nn.Module) -> None:
         if isinstance(module, nn.ConvTranspose2d):
             network.set_submodule(name, SubpixelConv2d(module))
         elif isinstance(module, nn.Upsample) and module.mode == "nearest" and isinstance(module.scale_factor, float):
-            network.set_submodule(name, PixelLookup(int(module.scale_factor)))
+            network.set_submodule(name, ConcatUpsample(int(module.scale_factor)))
 
 
 class FromOnePixel(nn.Module):

@@ -125,12 +125,12 @@ class _Rewrite:
         node.input[1] = self._stored(INTEGER_WEIGHT.format(layer=node.name), levels, scales)
 
     def _look_up_in_integers(self, node: NodeProto, grid: Grid) -> None:
-        table, result = f"{node.input[0]}.uint8", node.output[0]
+        """QNN refuses a Gather on raw uint8, so it gets a Q/DQ pair like any other node. The processor drops that."""
+        table, restored = f"{node.input[0]}.uint8", f"{node.name}.table"
         self.constants[table] = grid.levels(self.constants[node.input[0]])
-        node.input[0], node.output[0] = table, f"{result}.q"
-        self.nodes.append(node)
-        self.nodes.append(helper.make_node("DequantizeLinear", [node.output[0], *self._grid_names(grid)], [result]))
-        self.on_grid[result] = grid
+        self.nodes.append(helper.make_node("DequantizeLinear", [table, *self._grid_names(grid)], [restored]))
+        node.input[0] = restored
+        self._emit(node, grid)
 
     def _store_in_half(self, node: NodeProto, place: int) -> None:
         """Only the file shrinks: a runtime folds the cast as it loads."""
