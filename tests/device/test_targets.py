@@ -1,9 +1,13 @@
 """Each target on its own hardware."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 from polyad_runtime import DeviceError, Generator
-from polyad_runtime.backends import PROVIDERS, core_ml, onnx_runtime, tensorrt
+from polyad_runtime.backends import PROVIDERS, core_ml, onnx_runtime, qnn, tensorrt
 from tests.contract import assert_keeps_the_contract
 
 
@@ -13,6 +17,12 @@ def needs(find_device):
     except DeviceError as error:
         return pytest.mark.skip(reason=str(error).split(". ")[0])
     return pytest.mark.skipif(False, reason="")
+
+
+def find_provider(name):
+    onnx_runtime.find_provider(name)
+    if name == "qnn" and (device := qnn.plugin_device()) and qnn.is_emulated(device):
+        raise DeviceError("QNN only emulates an NPU here")
 
 
 needs_tensorrt, needs_core_ml = needs(tensorrt.find_device), needs(core_ml.find_device)
@@ -56,12 +66,15 @@ def test_core_ml(export_here, precision):
 @pytest.mark.parametrize(
     "provider",
     [
-        pytest.param(name, marks=needs(lambda name=name: onnx_runtime.find_provider(name)))
+        pytest.param(name, marks=needs(lambda name=name: find_provider(name)))
         for name in PROVIDERS["onnx"]
         if name != "cpu"
     ],
 )
 def test_onnx_runtimes_providers(export_here, provider):
-    generator = Generator.load(export_here("onnx", "int8" if provider == "qnn" else "fp32"), provider=provider)
+    folder = export_here("onnx", "int8" if provider == "qnn" else "fp32")
+    # In a process of its own, as this one has imported torch, which loads CUDA's libraries for everyone.
+    subprocess.run([Path(sys.executable).with_name("edge-run"), "check", folder, "--provider", provider], check=True)
+    generator = Generator.load(folder, provider=provider)
     assert_keeps_the_contract(generator)
     assert provider in generator.backend.provider.lower() and generator.backend.graph_share != 0

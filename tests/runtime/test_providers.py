@@ -1,4 +1,5 @@
 import json
+import sys
 from types import SimpleNamespace
 
 import onnxruntime
@@ -20,7 +21,23 @@ def pretend(monkeypatch, choice, name):
 
 @pytest.mark.parametrize("arguments", [("edge-run", "check"), ("edge-bench", "latency"), ("edge-bench", "report")])
 def test_an_absent_provider_is_an_error(bundle, arguments):
-    assert_refused(command(*arguments, bundle, "--provider", "QNN"), "has no QNNExecutionProvider")
+    assert_refused(command(*arguments, bundle, "--provider", "XNNPACK"), "has no XnnpackExecutionProvider")
+
+
+def test_without_its_plugin_qnn_names_the_package(bundle, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime_qnn", None)
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CPUExecutionProvider"])
+    with pytest.raises(DeviceError, match="comes with the onnxruntime-qnn package"):
+        Generator.load(bundle, provider="qnn")
+
+
+def test_only_the_wiring_of_preloading_pips_cuda_libraries(bundle, monkeypatch, capsys):
+    pretend(monkeypatch, "cuda", "CPUExecutionProvider")
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: print("preloaded"))
+    Generator.load(bundle)
+    assert capsys.readouterr() == ("", "")
+    Generator.load(bundle, provider="cuda")
+    assert capsys.readouterr() == ("", "preloaded\n")
 
 
 def test_an_unknown_provider_gets_the_choices(bundle):

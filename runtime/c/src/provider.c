@@ -1,6 +1,7 @@
 /* Give the graph to the provider that was asked for, or fail: ONNX Runtime alone would fall back to the processor. */
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -38,7 +39,9 @@ static OrtStatus *add_tensorrt(const polyad_generator *generator, const char *ca
     const char *keys[] = {"trt_fp16_enable", "trt_int8_enable", "trt_engine_cache_enable", "trt_engine_cache_path"};
     const char *values[] = {strcmp(precision, "fp32") ? "1" : "0", strcmp(precision, "int8") ? "0" : "1", "1", folder};
     OrtTensorRTProviderOptionsV2 *tensorrt;
-    OrtStatus *outcome = api->CreateTensorRTProviderOptions(&tensorrt);
+    /* The optimiser would put int32 biases behind DequantizeLinear, which TensorRT's parser rejects. */
+    OrtStatus *outcome = api->SetSessionGraphOptimizationLevel(settings, ORT_DISABLE_ALL);
+    if (!outcome) outcome = api->CreateTensorRTProviderOptions(&tensorrt);
     if (outcome) return outcome;
     outcome = api->UpdateTensorRTProviderOptions(tensorrt, keys, values, cache ? 4 : 2);
     if (!outcome) outcome = api->SessionOptionsAppendExecutionProvider_TensorRT_V2(settings, tensorrt);
@@ -54,6 +57,55 @@ static OrtStatus *add_by_name(const polyad_generator *generator, provider chosen
                                                                          &KNOWN[chosen].key, &value, 1);
 }
 
+#if ORT_API_VERSION >= 24
+static bool is_npu(const OrtApi *api, const OrtEpDevice *device) {
+    return api->HardwareDevice_Type(api->EpDevice_Device(device)) == OrtHardwareDeviceType_NPU;
+}
+
+/* An NPU if there is one. NULL until the plug-in is registered. */
+static const OrtEpDevice *find_qnn_device(const session *session) {
+    const OrtApi *api = session->api;
+    const OrtEpDevice *const *devices = NULL, *found = NULL;
+    size_t count = 0;
+    api->ReleaseStatus(api->GetEpDevices(session->environment, &devices, &count));
+    for (size_t index = 0; index < count; index++)
+        if (!strcmp(api->EpDevice_EpName(devices[index]), KNOWN[QNN].name) && (!found || is_npu(api, devices[index])))
+            found = devices[index];
+    return found;
+}
+
+static OrtStatus *add_qnn_plugin(const session *session, OrtSessionOptions *settings) {
+    const OrtApi *api = session->api;
+    const char *library = getenv("POLYAD_QNN_LIBRARY");
+    /* All generators share ONNX Runtime's environment, where a second registration fails and does no harm. */
+    OrtStatus *outcome = api->RegisterExecutionProviderLibrary(session->environment, KNOWN[QNN].name,
+                                                               library ? library : "libonnxruntime_providers_qnn.so");
+    const OrtEpDevice *device = find_qnn_device(session);
+    if (!device) return outcome ? outcome : api->CreateStatus(ORT_FAIL, "the plug-in finds no Qualcomm device");
+    api->ReleaseStatus(outcome);
+    const char *keys[] = {KNOWN[QNN].key, "soc_model"}, *values[] = {KNOWN[QNN].value, "43"};
+    size_t count = 1;
+#ifdef __x86_64__
+    /* The emulator plays a Snapdragon 8 Gen 2. TIME does not compile for its default, an older HTP. */
+    if (!is_npu(api, device)) count = 2;
+#endif
+    return api->SessionOptionsAppendExecutionProvider_V2(settings, session->environment, &device, 1, keys, values,
+                                                         count);
+}
+#endif
+
+/* Built into ONNX Runtime, or else the plug-in that onnxruntime-qnn has been since 2.0. */
+static OrtStatus *add_qnn(const polyad_generator *generator, OrtSessionOptions *settings) {
+    OrtStatus *outcome = add_by_name(generator, QNN, settings);
+#if ORT_API_VERSION >= 24
+    if (outcome) {
+        generator->session.api->ReleaseStatus(outcome);
+        outcome = add_qnn_plugin(&generator->session, settings);
+    }
+#endif
+    return outcome;
+}
+
 polyad_status polyad_add_provider(polyad_generator *generator, const polyad_options *options,
                                   OrtSessionOptions *settings, polyad_error *error) {
     const OrtApi *api = generator->session.api;
@@ -66,6 +118,11 @@ polyad_status polyad_add_provider(polyad_generator *generator, const polyad_opti
         return polyad_fail(error, POLYAD_BAD_ARGUMENT,
                            "There is no provider '%s'. Choose from: cpu, tensorrt, cuda, xnnpack, coreml, qnn.",
                            choice);
+    int minor = 0; /* older libraries have no ModelFormat */
+    if (chosen == CORE_ML && sscanf(generator->info.runtime_version, "1.%d", &minor) == 1 && minor < 21)
+        return polyad_fail(error, POLYAD_DEVICE_FAILED,
+                           "The provider coreml needs ONNX Runtime 1.21 or later, and this is %s. Upgrade it.",
+                           generator->info.runtime_version);
     generator->info.provider = KNOWN[chosen].name;
     generator->info.graph_share = chosen == CPU ? 1 : -1;
 
@@ -77,9 +134,11 @@ polyad_status polyad_add_provider(polyad_generator *generator, const polyad_opti
     if (!outcome && chosen != CPU) outcome = api->AddFreeDimensionOverrideByName(settings, "batch", 1);
     if (!outcome && chosen == TENSORRT) outcome = add_tensorrt(generator, options->engine_cache, settings);
     if (!outcome && chosen == CUDA) outcome = add_cuda(api, settings);
-    if (!outcome && KNOWN[chosen].short_name) outcome = add_by_name(generator, chosen, settings);
-    char step[96];
-    snprintf(step, sizeof step, "start %s (link a build that has it)", KNOWN[chosen].name);
+    if (!outcome && chosen == QNN) outcome = add_qnn(generator, settings);
+    if (!outcome && (chosen == XNNPACK || chosen == CORE_ML)) outcome = add_by_name(generator, chosen, settings);
+    char step[128];
+    snprintf(step, sizeof step, "start %s (link a build that has it%s)", KNOWN[chosen].name,
+             chosen == QNN ? ", or name its plug-in in POLYAD_QNN_LIBRARY" : "");
     return polyad_ort_failed(api, outcome, POLYAD_DEVICE_FAILED, step, error) ? POLYAD_DEVICE_FAILED : POLYAD_OK;
 }
 

@@ -1,5 +1,7 @@
 """ONNX Runtime, on the processor or on the provider that was asked for, and never quietly on another."""
 
+import contextlib
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +10,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from polyad_runtime.backends import Backend
+from polyad_runtime.backends import Backend, qnn
 from polyad_runtime.bundle import BATCH, NOISE, PIXELS, TOKENS, Bundle
 from polyad_runtime.errors import BundleError, DeviceError
 from polyad_runtime.machine import describe_processor
@@ -29,7 +31,7 @@ _PROVIDERS = {
     "cuda": _Provider("CUDAExecutionProvider", "the onnxruntime-gpu package, with CUDA and cuDNN"),
     "coreml": _Provider("CoreMLExecutionProvider", "macOS builds", (("ModelFormat", "MLProgram"),), fixed_shapes=True),
     "xnnpack": _Provider("XnnpackExecutionProvider", "mobile builds, and those made with --use_xnnpack"),
-    "qnn": _Provider("QNNExecutionProvider", "builds for Snapdragon", (("backend_type", "htp"),), fixed_shapes=True),
+    "qnn": _Provider(qnn.NAME, "the onnxruntime-qnn package", (("backend_type", "htp"),), fixed_shapes=True),
 }
 
 onnxruntime.disable_telemetry_events()  # for an app that loaded the library before Polyad
@@ -81,6 +83,12 @@ class OnnxRuntimeBackend(Backend):
 
 def find_provider(choice: str) -> _Provider:
     provider = _PROVIDERS[choice]
+    if choice == "cuda" and hasattr(onnxruntime, "preload_dlls"):  # a Jetson's own build may be older
+        # pip's CUDA libraries are on no search path. The function prints its failures, and stdout may be JSON.
+        with contextlib.redirect_stdout(sys.stderr):
+            onnxruntime.preload_dlls()
+    if provider.name == qnn.NAME and qnn.plugin_device():
+        return provider
     if provider.name not in onnxruntime.get_available_providers():
         raise DeviceError(f"This {OnnxRuntimeBackend.runtime} has no {provider.name}. It comes with {provider.source}.")
     return provider
@@ -101,9 +109,14 @@ class AcceleratedBackend(Backend):
         if provider.fixed_shapes:
             options.add_free_dimension_override_by_name(BATCH, 1)
         settings = dict(provider.options) | ({"intra_op_num_threads": str(threads)} if own_threads else {})
-        self.session = onnxruntime.InferenceSession(
-            model, options, providers=[(provider.name, settings)], enable_fallback=False
-        )
+        plugin = qnn.plugin_device() if provider.name == qnn.NAME else None
+        if plugin and qnn.is_emulated(plugin):
+            settings |= qnn.EMULATOR_OPTIONS
+            self.device = f"an emulated {qnn.EMULATED_CHIP} on {self.device}"
+        if plugin:
+            options.add_provider_for_devices([plugin], settings)
+        built_in = None if plugin else [(provider.name, settings)]
+        self.session = onnxruntime.InferenceSession(model, options, providers=built_in, enable_fallback=False)
         self.session.disable_fallback()
         if provider.name not in self.session.get_providers():
             raise DeviceError(f"{self.runtime} could not start {provider.name}. It needs {provider.source}.")
