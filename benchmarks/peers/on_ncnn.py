@@ -16,6 +16,7 @@ import pnnx
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.jit._trace import trace  # no longer public, but pnnx reads only TorchScript
 
 from benchmarks.peers.base import Route, Setting, Subject
 from polyad_train.models.word_encoder import WordEncoder
@@ -40,8 +41,8 @@ def routes(subject: Subject) -> dict[str, Route]:
         return {}
     table = subject.graph.model.text_encoder.get_parameter("embedding.weight").detach().numpy()
     example = _word_vectors(table, subject.calibration.tokens[0])[None], subject.calibration.noise[:1]
-    with warnings.catch_warnings(action="ignore"):  # pnnx reads only TorchScript, which torch has deprecated
-        traced = torch.jit.trace(_FromWordVectors(subject), tuple(map(torch.from_numpy, example)))
+    with warnings.catch_warnings(action="ignore"):
+        traced = trace(_FromWordVectors(subject), tuple(map(torch.from_numpy, example)))
         traced.save(subject.folder / "net.pt")
     shapes = ",".join(str(list(one.shape)).replace(" ", "") for one in example)
     command = [pnnx.EXEC_PATH, "net.pt", f"inputshape={shapes}", "fp16=0"]
