@@ -79,7 +79,9 @@ def assert_verified_built_and_sensitive_to_damage(job, target):
 
 
 @pytest.mark.parametrize(("target", "precision"), ROUTES)
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(
+    "name", [name if name == "gan fast" else pytest.param(name, marks=pytest.mark.slow) for name in MODELS]
+)
 def test_every_family_form_and_precision(name, target, precision):
     model = random_model(MODELS[name])
     # At its quiet start, an untrained model's last layer would hardly matter.
