@@ -20,6 +20,9 @@ JETSON := .venv-jetson
 CUDA_HOME ?= /usr/local/cuda
 PYTEST = OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 $(PYTEST_OPTIONS)
 
+# Without cached bytecode, each command would spend 15 s compiling torch.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: help setup setup-jetson c demo demo-train train train-cp test test-all device-check lint bench bench-bindings bench-training constraints
 
 help:  ## List the targets

@@ -1,7 +1,7 @@
 """The CP paper's experiments, on any data and budget: its rank sweep, its schedules, and pretraining on and off."""
 
 from collections.abc import Iterator
-from enum import Enum
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -27,7 +27,7 @@ _SCHEDULES: tuple[Schedule, ...] = ("multistep", "cosine", "fixed")
 app = make_app(__doc__)
 
 
-class Sweep(str, Enum):
+class Sweep(StrEnum):
     ranks = "ranks"
     schedules = "schedules"
     pretraining = "pretraining"

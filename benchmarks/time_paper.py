@@ -1,7 +1,7 @@
 """The TIME paper's ablations, on any data and budget: attention, the model's parts, and the hinge's schedule."""
 
 from collections.abc import Iterator
-from enum import Enum
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, get_args
 
@@ -32,7 +32,7 @@ _UNCHANGED = "none"
 app = make_app(__doc__)
 
 
-class Sweep(str, Enum):
+class Sweep(StrEnum):
     standard = "standard"
     attention = "attention"
     parts = "parts"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -14,7 +14,6 @@ from polyad_export.probes import Probes
 from polyad_runtime.backends.onnx_runtime import open_session
 from polyad_runtime.bundle import NOISE, TOKENS
 
-Key = TypeVar("Key")
 Sampler = Callable[[NDArray, np.random.Generator], NDArray]
 
 _LEVELS = 255
@@ -42,7 +41,9 @@ class Grid(NamedTuple):
         return np.clip(np.rint(values / self.scale) + self.zero, 0, _LEVELS).astype(np.uint8)
 
 
-def observe(model: onnx.ModelProto, samplers: dict[Key, tuple[str, Sampler]], probes: Probes) -> dict[Key, NDArray]:
+def observe[Key](
+    model: onnx.ModelProto, samplers: dict[Key, tuple[str, Sampler]], probes: Probes
+) -> dict[Key, NDArray]:
     """Run the probes, and collect what each sampler takes from its named tensor."""
     names = sorted({name for name, _ in samplers.values()})
     tapped = onnx.ModelProto()

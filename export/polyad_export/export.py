@@ -52,7 +52,7 @@ def export(
     _refuse_unless_passes(converted.verification, precision)
     target_check = converter.check_without_device(converted, precision)
 
-    files = _without_line_ends(converted.files) | _reference_files(verifier)
+    files = converted.files | _reference_files(verifier)
     files[VOCABULARY] = msgspec.json.encode(tokenizer.vocabulary)
     manifest = Manifest(
         target=target,
@@ -99,12 +99,6 @@ def _verify_on_device(folder: Path, manifest: Manifest, verifier: Verifier) -> M
     manifest = msgspec.structs.replace(manifest, target_check=TargetCheck("verified", statement, verification.fidelity))
     write_atomically(folder / MANIFEST, to_json(manifest))
     return manifest
-
-
-def _without_line_ends(files: dict[str, bytes]) -> dict[str, bytes]:
-    """git's autocrlf would change those of a Core ML package's Manifest.json, and with them its checksum."""
-    texts = (name for name in files if name.endswith(".json"))
-    return files | {name: msgspec.json.format(files[name], indent=-1) for name in texts}
 
 
 def _reference_files(verifier: Verifier) -> dict[str, bytes]:

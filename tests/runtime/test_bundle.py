@@ -83,9 +83,12 @@ def test_changed_line_ends_are_named(bundle_copy):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
-def test_a_core_ml_bundle_survives_gits_autocrlf(core_ml_bundle, tmp_path):
+def test_gits_autocrlf_is_named_and_the_advice_works(core_ml_bundle, tmp_path):
     shutil.copytree(core_ml_bundle, "app")
-    for arguments in (["init"], ["add", "app"], ["checkout-index", "--all", "--prefix=windows/"]):
+    shutil.copytree(core_ml_bundle, "marked")
+    (tmp_path / ".gitattributes").write_text("marked/** -text\n")
+    for arguments in (["init"], ["add", "app", "marked"], ["checkout-index", "--all", "--prefix=windows/"]):
         subprocess.run(["git", "-c", "core.autocrlf=true", "-c", "core.safecrlf=false", *arguments], check=True)
-    assert b"\r\n" in (tmp_path / "windows/app/manifest.json").read_bytes()
-    assert Bundle(tmp_path / "windows/app").manifest == Bundle(core_ml_bundle).manifest
+    with pytest.raises(BundleError, match=r"line ends of .*Manifest\.json.*-text"):
+        Bundle(tmp_path / "windows/app")
+    assert Bundle(tmp_path / "windows/marked").manifest == Bundle(core_ml_bundle).manifest

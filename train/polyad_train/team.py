@@ -8,14 +8,12 @@ import atexit
 import os
 from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, distributed
 
 from polyad_runtime.errors import PolyadError
-
-T = TypeVar("T")
 
 _PATIENCE = timedelta(hours=3)  # one process may be decoding the data while the others wait
 
@@ -29,7 +27,7 @@ class Team:
             distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
             atexit.register(distributed.destroy_process_group)
 
-    def as_leader(self, work: Callable[[], T]) -> T:
+    def as_leader[T](self, work: Callable[[], T]) -> T:
         """Only the leader does the work. All get its result or its error, so only it needs to see the run's folder."""
         if self.size == 1:
             return work()
