@@ -54,7 +54,8 @@ class Entrant:
 
     def _psnr(self, generator: Generator, batch: int) -> float:
         parts = [slice(start, start + batch) for start in range(0, len(self.wanted), batch)]
-        drawn = [generator.generate_batch(self.probes.prompts[part], self.probes.seeds[part]) for part in parts]
+        prompts, seeds = self.probes.prompts, self.probes.seeds
+        drawn = [generator.generate_batch(prompts[part], seeds[part], variety=1) for part in parts]
         return round(float(psnr(np.concatenate(drawn), self.wanted).mean()), 1)
 
 

@@ -13,7 +13,7 @@ import typer
 from torch import nn
 
 from polyad_runtime.tokenizer import Tokenizer
-from polyad_train.backbone import DEFAULT_BACKBONE, Backbone
+from polyad_train.backbone import BackboneFiles
 from polyad_train.budget import Budget
 from polyad_train.config import Settings
 from polyad_train.data import read_training_data
@@ -24,11 +24,10 @@ from polyad_train.hardware import Hardware, Network
 from polyad_train.models import ModelConfig
 from polyad_train.models.cp import CPConfig
 from polyad_train.models.gan_int_cls import GanIntClsConfig
-from polyad_train.models.projected import make_image_embedder
 from polyad_train.models.time import TimeConfig
-from polyad_train.recipes.adversarial import ProjectedAdversarial
-from polyad_train.recipes.base import Losses
+from polyad_train.recipes.base import Circumstances, Job, Losses
 from polyad_train.recipes.fast import FastConfig
+from polyad_train.resolving import resolve
 from polyad_train.run import Run
 from polyad_train.team import Team
 
@@ -42,7 +41,9 @@ _RECIPE = FastConfig(reconstruction=0, batch_size=_BATCH)
 
 
 class _PlainHardware(Hardware):
-    """torch's defaults: fp32, channels first, and the allocator as it comes."""
+    """torch's defaults: fp32, channels first, the backbones and the allocator as it comes."""
+
+    rewrites_backbones = False
 
     def __init__(self) -> None:
         self.device, self.precision = torch.device("cuda" if torch.cuda.is_available() else "cpu"), "fp32"
@@ -74,15 +75,12 @@ class _Stopwatch:
 def plain_loop(config: ModelConfig, source: str, steps: int) -> float:
     hardware, data = _PlainHardware(), read_training_data(source, config.size)
     vocabulary = build_vocabulary(data.all_captions())
-    model, backbone = hardware.place(config.build(vocabulary)), hardware.place(Backbone(DEFAULT_BACKBONE))
+    settings = resolve(Settings(config, _RECIPE, Budget(steps, "steps")), None, Circumstances(data), lambda _: None)
+    assert isinstance(settings.recipe, FastConfig)
+    model = hardware.place(settings.model.build(vocabulary))
     batches = Batches(data, Tokenizer(vocabulary, config.prompt_length), hardware.device, seed=0)
-    backbone.fit_scales(batches.images(batches.spread(128)))
-    embedder = hardware.place(make_image_embedder(2 * sum(backbone.channels), model.sentence_size))
-    rates = _RECIPE.generator_rate, _RECIPE.discriminator_rate
-    phase, watch = (
-        ProjectedAdversarial(model, backbone, embedder, batches, hardware, _BATCH, rates),
-        _Stopwatch(hardware),
-    )
+    phase = settings.recipe.phases(Job(settings.model, model, batches, hardware, BackboneFiles()))[-1]
+    watch = _Stopwatch(hardware)
     phase.begin()
     for step in range(steps):
         watch.lap(0, phase.step(batches.at(step, _BATCH), step / steps))

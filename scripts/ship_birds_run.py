@@ -22,8 +22,9 @@ def ship(source: Run, data: str, shipped: Run) -> None:
     captions = {" ".join(split_words(caption)) for split in splits for caption in split.all_captions()}
     model, summary = source.read_model()
     shipped.folder.mkdir(parents=True, exist_ok=True)
-    for path in (source.config_path, source.vocabulary_path):
-        shutil.copy(path, shipped.folder)
+    for path in (source.config_path, source.vocabulary_path, source.heads_path):
+        if path.exists():
+            shutil.copy(path, shipped.folder)
     write_atomically(shipped.prompts_path, to_json(make_prompts(_PROMPTS, avoiding=captions)))
     weights = {name: tensor.half() if tensor.dim() > 1 else tensor for name, tensor in model.state_dict().items()}
     write_tensors(shipped.weights_path, weights, summary)

@@ -10,7 +10,7 @@ from polyad_train.data import read_training_data
 from polyad_train.fit import fit
 from polyad_train.hardware import Hardware
 from polyad_train.run import Run
-from tests.support import tiny_settings, write_backbone, write_cub
+from tests.support import TINY_VIT, tiny_settings, write_backbone, write_cub
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -55,7 +55,15 @@ def discs(discs_folder):
 
 @pytest.fixture(scope="session")
 def backbone_file(tmp_path_factory):
-    return write_backbone(tmp_path_factory.mktemp("backbone") / "model.safetensors")
+    """A tiny vision transformer's weights lie beside it."""
+    folder = tmp_path_factory.mktemp("backbone")
+    write_backbone(folder / "vit.safetensors", TINY_VIT)
+    return write_backbone(folder / "model.safetensors")
+
+
+@pytest.fixture(scope="session")
+def vit_file(backbone_file):
+    return backbone_file.with_name("vit.safetensors")
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,14 @@
 """Small data and small settings, shared by the tests."""
 
+import io
 import json
 import pickle
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
+from importlib.metadata import entry_points
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import safetensors.torch
@@ -28,7 +32,7 @@ from polyad_train.models.time import TimeConfig
 from polyad_train.recipes.fast import FastConfig
 
 COLOURS = {"red": (220, 30, 30), "green": (30, 200, 40), "blue": (30, 40, 220)}
-TINY_BACKBONE = "test_resnet"
+TINY_BACKBONE, TINY_VIT = "test_resnet", "test_vit"
 WORDS = [f"word{number}" for number in range(20)]
 
 
@@ -58,9 +62,9 @@ def write_cub(folder, per_class=8):
     return folder
 
 
-def write_backbone(path):
+def write_backbone(path, name=TINY_BACKBONE):
     torch.manual_seed(0)
-    safetensors.torch.save_model(timm.create_model(TINY_BACKBONE), path)
+    safetensors.torch.save_model(timm.create_model(name), path)
     return path
 
 
@@ -112,6 +116,21 @@ def command_line(name, *arguments):
 
 def command(name, *arguments, **options):
     return subprocess.run(command_line(name, *arguments), capture_output=True, text=True, check=False, **options)
+
+
+def command_in_process(name, *arguments):
+    """Like `command`, without the seconds that a new process takes to import torch."""
+    (entry,) = entry_points(group="console_scripts", name=name)
+    out, errors, status = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO(), 0
+    with patch("sys.argv", [name, *map(str, arguments)]), redirect_stdout(out), redirect_stderr(errors):
+        try:
+            entry.load()()
+        except SystemExit as stop:
+            status = stop.code or 0
+    if isinstance(status, str):
+        errors.write(status)
+        status = 1
+    return subprocess.CompletedProcess(arguments, status, out.buffer.getvalue().decode(), errors.getvalue())
 
 
 def assert_refused(result, cause):

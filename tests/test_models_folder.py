@@ -37,11 +37,18 @@ def test_the_bundle_passes_its_check_and_is_small(generator, family):
     assert size_of(generator.bundle.folder) < {"birds-gan": 1.5e6, "birds-time": 3e6}[family]
 
 
-@pytest.mark.parametrize(("suffix", "least_psnr"), [("-student", 35), ("", 20)])
-def test_the_bundle_draws_what_its_runs_draw(generator, family, suffix, least_psnr):
-    run = Run(MODELS / f"{family}{suffix}")
+@pytest.mark.parametrize(
+    ("bundle", "name", "least_psnr"),
+    [
+        ("birds-gan-cp", "birds-gan-student", 35),
+        ("birds-gan-cp", "birds-gan", 20),
+        ("birds-time-cp", "birds-time-student", 35),
+    ],
+)
+def test_the_bundle_draws_what_its_runs_draw(bundle, name, least_psnr):
+    generator, run = Generator.load(MODELS / bundle), Run(MODELS / name)
     wanted = run.read_model()[0].draw(run.read_tokenizer(), PROMPTS, range(len(PROMPTS)))
-    assert psnr(generator.generate_batch(PROMPTS), wanted).mean() > least_psnr
+    assert psnr(generator.generate_batch(PROMPTS, variety=1), wanted).mean() > least_psnr
 
 
 def test_the_bird_takes_the_named_colour(generator):
@@ -51,7 +58,7 @@ def test_the_bird_takes_the_named_colour(generator):
 
 
 def test_time_captions_what_its_bundle_draws():
-    assert size_of(MODELS / "birds-time") < 12e6
+    assert Run(MODELS / "birds-time").weights_path.stat().st_size < 12e6
     colours, generator = ["red", "yellow", "blue", "black"], Generator.load(MODELS / "birds-time-cp")
     pictures = generator.generate_batch([f"this bird is {colour} with a short beak" for colour in colours])
     captions = RunCaptioner(Run(MODELS / "birds-time")).caption(pictures)

@@ -20,16 +20,17 @@ from polyad_runtime import Generator, PolyadError
 from polyad_runtime.files import write_files
 from polyad_train.models.cp import CPConfig
 from polyad_train.run import Run
-from tests.support import command, make_job, random_model, tiny_model, tiny_time
+from tests.support import command_in_process, make_job, random_model, tiny_model, tiny_time
 
 pytest.importorskip("coremltools")
 pytest.importorskip("tensorrt_rtx_bindings")
 
 MODELS = {
-    "gan dense": tiny_model(None, width=13),  # odd and unequal channel counts show a scale on the wrong axis
+    # Odd and unequal channel counts show a scale on the wrong axis.
+    "gan dense": replace(tiny_model(None, width=13), extra_blocks=1),
     "gan fast": tiny_model("fast", width=13),
     "gan exact": replace(tiny_model("exact"), text_encoder="characters"),
-    "time dense": tiny_time(size=128, sentence_vector=True, text_layers=1),
+    "time dense": tiny_time(size=128, sentence_vector=True, text_layers=1, extra_blocks=1, end_token=True),
     "time fast": tiny_time(cp=CPConfig(form="fast"), text_layers=1),
     "time exact": tiny_time(cp=CPConfig(form="exact"), text_layers=1),
 }
@@ -130,7 +131,7 @@ def test_range_and_channel_order_on_every_back_end(run_copy, target, precision, 
 )
 def test_the_output_and_the_manifest_say_what_ran(trained_run, target, outcome, words, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    output = command("edge-export", trained_run.folder, "--target", target).stdout
+    output = command_in_process("edge-export", trained_run.folder, "--target", target).stdout
     manifest = json.loads(Path(f"bundles/run-{target}-fp16/manifest.json").read_text())
     assert manifest["target_check"]["outcome"] == outcome and words in manifest["target_check"]["statement"]
     assert "Simulated by" in output and words in output and "verified" not in output.lower()

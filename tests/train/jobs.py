@@ -18,7 +18,7 @@ from polyad_train.fit import fit
 from polyad_train.hardware import Hardware
 from polyad_train.models.cp import CPConfig
 from polyad_train.run import Run
-from tests.support import TINY_BACKBONE, tiny_model, tiny_settings, tiny_time
+from tests.support import TINY_BACKBONE, TINY_VIT, tiny_model, tiny_settings, tiny_time
 
 JOBS = ["fit gan", "fit time", "compress gan", "compress time"]
 
@@ -26,12 +26,17 @@ JOBS = ["fit gan", "fit time", "compress gan", "compress time"]
 def run_job(job, out, steps, data_folder, backbone_file, hardware):
     """A student needs the run that `prepare` leaves in the working directory."""
     data, run = read_training_data(str(data_folder), 64), Run(Path(out))
+    # One family goes with a structure backbone, and the other without.
+    vit, files = "none" if job.endswith("time") else TINY_VIT, {"backbone_file": backbone_file}
+    if vit == TINY_VIT:
+        files["structure_backbone_file"] = Path(backbone_file).with_name("vit.safetensors")
     if job.startswith("compress"):
-        options = {"backbone": TINY_BACKBONE, "backbone_file": backbone_file}
+        options = {"backbone": TINY_BACKBONE, "structure_backbone": vit, **files}
         return compress(Run(Path("teacher")), run, CPConfig(), Budget(steps, "steps"), hardware, data, **options)
     model = tiny_time(text_layers=1) if job.endswith("time") else tiny_model(None)
-    settings = replace(tiny_settings(steps, reconstruction=0.4), model=model)
-    return fit(run, settings, data, hardware, backbone_file)
+    settings = replace(tiny_settings(steps, reconstruction=0.4), model=model, mirror=True)
+    settings = replace(settings, recipe=replace(settings.recipe, structure_backbone=vit))
+    return fit(run, settings, data, hardware, **files)
 
 
 def prepare(job, *rest):

@@ -23,11 +23,11 @@ from polyad_train.models.cp import CPConfig
 from polyad_train.optimiser import Optimiser
 from polyad_train.recipes import FastConfig, PaperConfig, TimePaperConfig
 from polyad_train.run import Run
-from tests.support import TINY_BACKBONE, tiny_model, tiny_time, write_backbone, write_cub
+from tests.support import TINY_BACKBONE, TINY_VIT, tiny_model, tiny_time, write_backbone, write_cub
 
 PINS = Path(__file__).with_name("pinned-losses.json")
 
-_FAST = FastConfig(backbone=TINY_BACKBONE, reconstruction=0.34, batch_size=4)
+_FAST = FastConfig(backbone=TINY_BACKBONE, reconstruction=0.34, batch_size=4, structure_backbone=TINY_VIT)
 _CHARACTERS = replace(tiny_model("exact"), text_encoder="characters", word_size=4)
 _FITS = {
     "fast gan": (tiny_model(None), _FAST),
@@ -48,9 +48,15 @@ RECIPES = [*_FITS, *_STUDENTS]
 def measure(recipe, data, backbone_file):
     """By "STEP PHASE: NAME", each reported loss, and each weighted sum that an optimiser was given with its rate."""
     hardware = Hardware("cpu", "fp32")
+    files = {
+        "backbone_file": backbone_file,
+        "structure_backbone_file": write_backbone(Path("vit.safetensors"), TINY_VIT),
+    }
 
     def fit_run(name, steps):
-        fit(run := Run(Path(name)), Settings(*_FITS[name], Budget(steps, "steps")), data, hardware, backbone_file)
+        fit(
+            run := Run(Path(name)), Settings(*_FITS[name], Budget(steps, "steps"), mirror=True), data, hardware, **files
+        )
         return run
 
     if recipe in _FITS:
@@ -60,8 +66,8 @@ def measure(recipe, data, backbone_file):
     name, has_data = _STUDENTS[recipe]
     teacher, student = fit_run(name, 1), Run(Path(recipe))
     with _recording() as values:  # the fourth step is the first with every term
-        options = {"data": data if has_data else None, "backbone": TINY_BACKBONE, "backbone_file": backbone_file}
-        compress(teacher, student, CPConfig(), Budget(4, "steps"), hardware, **options)
+        options = {"data": data if has_data else None, "backbone": TINY_BACKBONE, "structure_backbone": TINY_VIT}
+        compress(teacher, student, CPConfig(), Budget(4, "steps"), hardware, **options, **files)
     return values
 
 

@@ -19,7 +19,15 @@ from polyad_train.hardware import Hardware
 from polyad_train.models.cp import CPConfig
 from polyad_train.recipes.distillation import SpeedTarget
 from polyad_train.run import Run, read_tensors
-from tests.support import COLOURS, TINY_BACKBONE, command, main_colour, modelled_latencies, tiny_model, tiny_settings
+from tests.support import (
+    COLOURS,
+    TINY_BACKBONE,
+    command_in_process,
+    main_colour,
+    modelled_latencies,
+    tiny_model,
+    tiny_settings,
+)
 
 CPU = Hardware("cpu", "fp32")
 
@@ -40,7 +48,9 @@ def test_the_student_draws_what_the_teacher_draws(teacher, backbone_file):
     arguments = "--steps", 200, "--rank-ratio", 1, "--form", "exact"
     arguments += "--backbone", TINY_BACKBONE, "--backbone-file", backbone_file
     student = Run(
-        Path(json.loads(command("edge-train", "compress", teacher.folder, *arguments, "--json").stdout)["run"])
+        Path(
+            json.loads(command_in_process("edge-train", "compress", teacher.folder, *arguments, "--json").stdout)["run"]
+        )
     )
     assert student.folder == Path("runs/dense-compressed") == Run.latest().folder
     assert student.read_config().settings.model.cp == CPConfig(form="exact")
@@ -99,7 +109,7 @@ def test_the_discriminator_starts_as_the_teachers(discs, backbone_file):
     fit(source, tiny_settings(steps=2, form=None, reconstruction=0), discs, CPU, backbone_file)
     student = distil(source, CPConfig(), 1, backbone_file, data=discs)
     theirs, ours = (read_tensors(run.resume_path)[0] for run in (source, student))
-    assert torch.equal(theirs["discriminator/direction.weight"], ours["discriminator/direction.weight"])
+    assert torch.equal(theirs["discriminator/direction.weight"].half().float(), ours["discriminator/direction.weight"])
 
 
 def test_refusals(teacher, trained_run, discs, backbone_file):

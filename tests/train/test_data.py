@@ -14,6 +14,7 @@ from polyad_train.data import read_test_data, read_training_data
 from polyad_train.data.batches import Batches
 from polyad_train.data.decode import crop_around
 from polyad_train.data.vocabulary import build_vocabulary
+from polyad_train.recipes.base import Circumstances
 from polyad_train.recipes.fast import FastConfig
 from tests.support import main_colour
 
@@ -39,11 +40,13 @@ def test_emoji_pair_pictures_with_their_names(emoji):
 
 
 def test_the_recipe_sees_which_data_needs_reconstruction(emoji, discs):
-    config, remark = FastConfig().resolve(emoji)
-    assert config.reconstruction == 1 and "--reconstruction" in remark
+    remarks = []
+    config = FastConfig().resolve(Circumstances(emoji), remarks.append)
+    assert (config.reconstruction, config.short_prompts, config.structure_backbone) == (1, 0, None)
+    assert "--reconstruction" in remarks.pop()
     for asked, data, share in [(None, discs, 0.04), (0, emoji, 0), (0.5, discs, 0.5)]:
-        config, remark = FastConfig(reconstruction=asked).resolve(data)
-        assert (config.reconstruction, remark) == (share, None)
+        config = FastConfig(reconstruction=asked).resolve(Circumstances(data), remarks.append)
+        assert (config.reconstruction, remarks) == (share, [])
 
 
 def test_cub_follows_the_split_and_crops_to_the_box(discs_folder, discs):
@@ -103,7 +106,7 @@ def test_a_word_seen_once_is_dropped_only_from_plentiful_text():
 def test_batches_go_through_whole_epochs_with_each_images_own_captions(discs, size):
     tokenizer = Tokenizer(build_vocabulary(discs.all_captions()), 6)
     batches = Batches(discs, tokenizer, torch.device("cpu"), seed=0)
-    indices, tokens = map(torch.cat, zip(*(batches.at(step, size) for step in range(48 // size + 1)), strict=True))
+    indices, tokens = map(torch.cat, zip(*(batches.at(step, size)[:2] for step in range(48 // size + 1)), strict=True))
     assert sorted(indices[:24].tolist()) == sorted(indices[24:48].tolist()) == list(range(24))
     assert not torch.equal(indices[:24], indices[24:48])
     for index, row in zip(indices, tokens.tolist(), strict=True):

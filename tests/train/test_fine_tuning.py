@@ -12,7 +12,7 @@ from polyad_train.fit import fit
 from polyad_train.hardware import Hardware
 from polyad_train.recipes import PaperConfig
 from polyad_train.run import Run
-from tests.support import TINY_BACKBONE, assert_refused, command, main_colour, tiny_settings
+from tests.support import TINY_BACKBONE, assert_refused, command_in_process, main_colour, tiny_settings
 
 CPU = Hardware("cpu", "fp32")
 MODELS = Path(__file__).parents[2] / "models"
@@ -63,14 +63,14 @@ def test_the_command_fine_tunes_a_shipped_student(name, discs_folder, backbone_f
         "--backbone-file",
         backbone_file,
     ]
-    result = json.loads(command("edge-train", "fit", "--from", MODELS / name, *options, "--json").stdout)
+    result = json.loads(command_in_process("edge-train", "fit", "--from", MODELS / name, *options, "--json").stdout)
     assert result["run"] == f"runs/discs-from-{name}"
     settings = Run(Path(result["run"])).read_config().settings
     assert settings.model == Run(MODELS / name).read_config().settings.model and settings.recipe.reconstruction == 0
 
 
 @pytest.mark.parametrize(
-    ("options", "cause"), [(["--size", 128], "leave out --size"), (["--model", "time"], "Leave out --model")]
+    ("options", "cause"), [(["--width", 16], "leave out --width"), (["--model", "time"], "Leave out --model")]
 )
 def test_the_model_cannot_be_changed(trained_run, options, cause):
-    assert_refused(command("edge-train", "fit", "--from", trained_run.folder, *options), cause)
+    assert_refused(command_in_process("edge-train", "fit", "--from", trained_run.folder, *options), cause)

@@ -27,6 +27,7 @@ from tests.support import (
     TINY_BACKBONE,
     assert_refused,
     command,
+    command_in_process,
     command_line,
     main_colour,
     random_model,
@@ -50,15 +51,20 @@ def at_batch(monkeypatch, number, action):
     monkeypatch.setattr(Batches, "at", counted)
 
 
+@pytest.mark.slow
 def test_adversarial_training_learns_the_named_colour(discs, backbone_file):
-    run = Run(Path("run"))
-    fit(run, tiny_settings(steps=200, reconstruction=0), discs, CPU, backbone_file)
-    pictures = run.read_model()[0].draw(run.read_tokenizer(), [f"a {colour} disc" for colour in COLOURS], range(3))
-    assert list(map(main_colour, pictures)) == list(COLOURS)
+    # With only 8 channels in its last stage, a generator's ReLUs can all die for one colour.
+    settings = msgspec.structs.replace(tiny_settings(steps=250, reconstruction=0), model=tiny_model(None, width=16))
+    fit(run := Run(Path("run")), settings, discs, CPU, backbone_file)
+    for form in "a {} disc", "{}":
+        pictures = run.read_model()[0].draw(run.read_tokenizer(), list(map(form.format, COLOURS)), range(3))
+        assert list(map(main_colour, pictures)) == list(COLOURS)
 
 
 def test_a_run_holds_its_config_samples_and_logs(trained_run):
-    assert trained_run.read_config().settings == tiny_settings(steps=120)
+    stored = trained_run.read_config().settings
+    assert stored.model == msgspec.structs.replace(tiny_model(), extra_blocks=0)
+    assert (stored.budget, stored.recipe.reconstruction, stored.recipe.batch_size) == (Budget(120, "steps"), 1, 8)
     assert trained_run.read_model()[1].steps == 120
     assert (trained_run.samples_folder / "00000120.png").exists()
     tags = EventAccumulator(str(trained_run.logs_folder)).Reload().Tags()
@@ -81,7 +87,9 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(discs, backbone_
 def test_the_best_weights_are_kept_across_a_resume(discs, backbone_file, monkeypatch):
     scores, scored = [3.0, 1.0, 2.0, 4.0], []
 
-    def validation(_, model):
+    def validation(_, model, quick=False, **health_check):
+        if quick:
+            return 1.0
         scored.append(copy.deepcopy(model.state_dict()))
         return scores[len(scored) - 1]
 
@@ -177,7 +185,7 @@ def test_the_commands_from_a_stopped_run_to_a_picture(discs_folder):
 
     resumed = command("edge-train", *arguments, "--steps", stopped["steps"] + 2)
     assert "Resuming" in resumed.stderr and json.loads(resumed.stdout)["training"]["finished"]
-    exported = command("edge-export", "--target", "onnx")
+    exported = command_in_process("edge-export", "--target", "onnx")
     assert "runs/discs-gan-int-cls-cp, the latest run" in exported.stderr
     assert command("edge-run", "generate", "bundles/discs-gan-int-cls-cp-onnx-int8", "red").returncode == 0
 
@@ -194,5 +202,5 @@ def test_the_commands_from_a_stopped_run_to_a_picture(discs_folder):
     ],
 )
 def test_mistakes_get_one_message(arguments, cause):
-    assert_refused(command("edge-train", "fit", *arguments), cause)
+    assert_refused(command_in_process("edge-train", "fit", *arguments), cause)
     assert not list(Path().iterdir())

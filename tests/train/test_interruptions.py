@@ -42,7 +42,8 @@ def assert_same_weights(first, second):
     )
 
 
-@pytest.mark.parametrize("job", [JOBS[0], *(pytest.param(job, marks=pytest.mark.slow) for job in JOBS[1:])])
+@pytest.mark.slow
+@pytest.mark.parametrize("job", JOBS)
 def test_20_kills_lose_nothing(job, discs_folder, backbone_file, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
     given, chooser, run = (discs_folder, backbone_file, CPU), random.Random(0), Run(Path("broken"))

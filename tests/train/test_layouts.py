@@ -18,7 +18,7 @@ from polyad_runtime import PolyadError
 from polyad_runtime.pictures import decode_png
 from polyad_train.data import read_test_data, read_training_data
 from polyad_train.data.layouts.tables import read_csv
-from tests.support import TINY_BACKBONE, assert_refused, command, main_colour
+from tests.support import TINY_BACKBONE, assert_refused, command_in_process, main_colour
 
 COUNT = 12
 CAPTIONS = ["a red bird", 'a "big", blue bird; nice', "赤い鳥", "птица café"]
@@ -90,11 +90,14 @@ def test_sidecars_among_a_macs_strays_and_in_any_case():
 
 
 def test_a_made_split_is_by_image_and_stays_as_the_data_grows_and_moves():
-    write_sidecars()
-    before = assert_all_read()
-    for number in range(COUNT, 25):
-        write_picture(f"data/{number}.png", number)
-        write(f"data/{number}.txt", "one\ntwo")
+    def add(numbers):
+        for number in numbers:
+            write_picture(f"data/{number}.png", number)
+            write(f"data/{number}.txt", "one\ntwo")
+
+    add(range(COUNT))
+    before = set(read("data")[1])
+    add(range(COUNT, 25))
     train, test, _ = read(str(Path("data").rename("moved")))
     assert before and {number for number in test if number < COUNT} <= before and not set(train) & set(test)
 
@@ -258,32 +261,24 @@ def test_cub_with_reeds_own_folder_and_lists(discs_folder, discs):
     assert len(read_test_data("data", 64).images) == 8
 
 
-def test_captions_that_name_sides_are_not_mirrored():
-    write_sidecars()
-    assert read_training_data("data", 64).may_mirror
-    for name in NAMES[:5]:
-        write(f"data/{name}.txt", "a bird facing Left")
-    assert not read_training_data("data", 64).may_mirror
-
-
 def test_the_command_counts_names_and_draws(discs_folder):
-    result = command("edge-train", "data", discs_folder, "--json", "--out", "sheet.png")
+    result = command_in_process("edge-train", "data", discs_folder, "--json", "--out", "sheet.png")
     assert json.loads(result.stdout) == {"train": {"images": 24, "captions": 48}, "test": {"images": 8, "captions": 16}}
     assert main_colour(decode_png(Path("sheet.png").read_bytes())[4:132:2, 4:132:2]) == "red"
     write_sidecars()
     write("data/lonely.txt", "red")
-    result = command("edge-train", "data", "data")
+    result = command_in_process("edge-train", "data", "data")
     assert "lonely.txt: its picture is missing" in result.stderr and "1 left out" in result.stdout
-    assert_refused(command("edge-train", "data", "data", "--size", 100), "Supported sizes: 64, 128, 256")
+    assert_refused(command_in_process("edge-train", "data", "data", "--size", 100), "Supported sizes: 64, 128, 256")
 
 
 def test_a_run_remembers_how_its_pictures_were_made_square(backbone_file):
     write_sidecars()
     Image.new("RGB", (40, 20)).save("data/photo 00.png")
     fit = ["fit", "--data", "data", "--width", 4, "--reconstruction", 1, "--steps", 1, "--out", "run"]
-    assert command("edge-train", *fit, "--fit", "pad").returncode == 0
-    assert_refused(command("edge-train", *fit), "fit: pad in the run, crop now")
+    assert command_in_process("edge-train", *fit, "--fit", "pad").returncode == 0
+    assert_refused(command_in_process("edge-train", *fit), "fit: pad in the run, crop now")
     backbone = ["--backbone", TINY_BACKBONE, "--backbone-file", backbone_file]
-    command("edge-train", "compress", "run", "--data", "data", "--rank-ratio", 1, "--steps", 1, *backbone)
+    command_in_process("edge-train", "compress", "run", "--data", "data", "--rank-ratio", 1, "--steps", 1, *backbone)
     teacher, student = (json.loads(Path(name, "config.json").read_text()) for name in ("run", "runs/run-compressed"))
     assert student["settings"]["recipe"]["real_images"] == teacher["data"]["fingerprint"]

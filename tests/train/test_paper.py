@@ -11,6 +11,7 @@ from PIL import Image
 
 from polyad_export.export import export
 from polyad_runtime.tokenizer import Tokenizer
+from polyad_train.backbone import BackboneFiles
 from polyad_train.budget import Budget
 from polyad_train.config import Settings
 from polyad_train.data import read_test_data
@@ -20,11 +21,12 @@ from polyad_train.fit import fit
 from polyad_train.hardware import Hardware
 from polyad_train.losses import matching_aware_cross_entropy, with_midpoints
 from polyad_train.models.character_encoder import CHARACTERS, Speller
+from polyad_train.recipes.base import Job
 from polyad_train.recipes.paper import PaperConfig
 from polyad_train.recipes.pretraining import LayerwisePretraining
 from polyad_train.recipes.schedules import pace
 from polyad_train.run import Run
-from tests.support import COLOURS, TINY_BACKBONE, assert_refused, command, main_colour, tiny_model
+from tests.support import COLOURS, TINY_BACKBONE, assert_refused, command_in_process, main_colour, tiny_model
 
 CPU = Hardware("cpu", "fp32")
 WORDS = ["a", "grün", "鳥", "x" * 90]
@@ -46,7 +48,7 @@ def test_the_loss_by_hand():
 def test_the_recipe_differs_from_reeds_code_as_the_manual_says(discs, backbone_file):
     config, batches = tiny_model(None), Batches(discs, Tokenizer(["disc", "round"], 6), CPU.device, 0)
     model = config.build(["disc", "round"])
-    *_, phase = PaperConfig(TINY_BACKBONE).phases(config, model, batches, CPU, backbone_file)
+    *_, phase = PaperConfig(TINY_BACKBONE).phases(Job(config, model, batches, CPU, BackboneFiles(backbone_file)))
     halvings = phase.parts["discriminator"].halvings
     assert halvings[0].out_channels == config.width  # his is 64
     assert sum(isinstance(layer, torch.nn.LeakyReLU) for layer in halvings) == 3  # he has 2
@@ -76,8 +78,10 @@ def test_pretraining_teaches_one_factor_at_a_time_to_keep_its_input(form, discs)
         assert changed == set(phase.factors[index].parameters())
 
 
+@pytest.mark.slow
 def test_the_paper_recipe_learns_the_named_colour_and_exports(discs, backbone_file):
-    model = replace(tiny_model("exact"), text_encoder="characters", word_size=4)
+    # With only 8 channels in its last stage, a generator's ReLUs can all die for one colour.
+    model = replace(tiny_model("exact", width=16), text_encoder="characters", word_size=4)
     run, recipe = Run(Path("run")), PaperConfig(TINY_BACKBONE, batch_size=8, rate=1e-3)
     fit(run, Settings(model, recipe, Budget(400, "steps")), discs, CPU, backbone_file)
     pictures = run.read_model()[0].draw(run.read_tokenizer(), [f"a {colour} disc" for colour in COLOURS], range(3))
@@ -95,7 +99,7 @@ def test_shapes_show_what_their_captions_name():
 def test_lr_find_plots_and_leaves_no_run(discs_folder, backbone_file):
     arguments = "--data", discs_folder, "--width", 4, "--steps", 25, "--batch-size", 4, "--highest-rate", 0.005
     backbone = "--backbone", TINY_BACKBONE, "--backbone-file", backbone_file
-    test = json.loads(command("edge-train", "lr-find", *arguments, *backbone, "--json").stdout)["test"]
+    test = json.loads(command_in_process("edge-train", "lr-find", *arguments, *backbone, "--json").stdout)["test"]
     assert test["rates"] == pytest.approx([0.0002 * level for level in range(1, 26)])
     assert test["generator"][test["rates"].index(test["lowest_loss"])] == min(test["generator"])
     assert Image.open("lr-find.png").width > 600
@@ -103,4 +107,4 @@ def test_lr_find_plots_and_leaves_no_run(discs_folder, backbone_file):
 
 
 def test_an_option_of_the_other_recipe_is_refused():
-    assert_refused(command("edge-train", "fit", "--schedule", "cosine"), "The fast recipe has no --schedule")
+    assert_refused(command_in_process("edge-train", "fit", "--schedule", "cosine"), "The fast recipe has no --schedule")

@@ -32,7 +32,16 @@ from polyad_train.recipes.distillation import SpeedTarget
 from polyad_train.recipes.fast import FastConfig
 from polyad_train.recipes.time_paper import TimePaperConfig
 from polyad_train.run import Run, read_tensors
-from tests.support import COLOURS, TINY_BACKBONE, assert_refused, command, main_colour, modelled_latencies, tiny_time
+from tests.support import (
+    COLOURS,
+    TINY_BACKBONE,
+    assert_refused,
+    command,
+    command_in_process,
+    main_colour,
+    modelled_latencies,
+    tiny_time,
+)
 
 CPU = Hardware("cpu", "fp32")
 PROMPTS = [f"a {colour} disc" for colour in COLOURS]
@@ -60,12 +69,13 @@ def test_the_fast_recipe_draws_and_captions(teacher, discs):
     photos = [f"{colour}.png" for colour in COLOURS]
     for photo, picture in zip(photos, discs.images[::8], strict=True):
         Image.fromarray(picture).resize((150, 150)).save(photo)
-    rows = json.loads(command("edge-train", "caption", teacher.folder, *photos, "--json").stdout)
+    rows = json.loads(command_in_process("edge-train", "caption", teacher.folder, *photos, "--json").stdout)
     assert [row["image"] for row in rows] == photos
     for colour, row in zip(COLOURS, rows, strict=True):
         assert row["caption"] in (f"a {colour} disc", f"this round thing is {colour}")
 
 
+@pytest.mark.slow
 def test_the_paper_recipe_learns_the_shapes_colours_in_both_directions():
     run, model = Run(Path("run")), tiny_time(width=8, attention_64px=AttentionPlan(1, 1))
     fit(
@@ -176,4 +186,4 @@ def test_mistakes_get_one_message(teacher, trained_run):
         (["fit", "--heads", 2], "gan-int-cls has no --heads"),
         (["fit", "--model", "time", "--size", 96], "Supported sizes: 64, 128, 256"),
     ]:
-        assert_refused(command("edge-train", *arguments), cause)
+        assert_refused(command_in_process("edge-train", *arguments), cause)

@@ -1,20 +1,36 @@
 """Differentiable views and jitter, for real and generated pictures alike. Hue stays: captions name colours."""
 
+import random
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 _LARGEST_WHOLE = 128
-_VIEW_SIDE = 96  # pretrained features tell far more here than at 64 px, for half the cost of 128
 _PICTURES_PER_CLOSE_UP = 3
+_WHOLE_SIDES, _PART_SIDES = (0.85, 1.0), (0.4, 0.65)  # of a crop, over the picture's
 
 
-def to_view(images: Tensor) -> Tensor:
-    """What the backbone looks at: pictures of 64 px as they are, and larger ones at 96 px."""
-    if images.shape[2] <= _VIEW_SIDE:
+def to_view(images: Tensor, side: int) -> Tensor:
+    """What a backbone looks at."""
+    if images.shape[2] == side:
         return images
     # The last step is not smoothed, so that the finest detail still shows.
-    return functional.interpolate(_shrink(images).float(), _VIEW_SIDE, mode="bilinear")  # slower in bf16
+    factor = images.shape[2] // max(side, _LARGEST_WHOLE)
+    images = functional.avg_pool2d(images, factor) if factor > 1 else images
+    return functional.interpolate(images.float(), side, mode="bilinear")  # slower in bf16
+
+
+def random_crops(images: Tensor, side: int, may_mirror: bool, chooser: random.Random) -> Tensor:
+    """Resized to `side`: in turn nearly the whole picture, for its anatomy, and a part, for its details."""
+    size, crops = images.shape[2], []
+    for index, image in enumerate(images.float().split(1)):
+        own = round(size * chooser.uniform(*(_PART_SIDES if index % 2 else _WHOLE_SIDES)))
+        top, left = chooser.randint(0, size - own), chooser.randint(0, size - own)
+        crop = image[:, :, top : top + own, left : left + own]
+        crop = functional.interpolate(crop, side, mode="bilinear", antialias=own > 1.5 * side)
+        crops.append(crop.flip(3) if may_mirror and chooser.random() < 0.5 else crop)
+    return torch.cat(crops)
 
 
 def count_close_ups(pictures: int, size: int) -> int:
@@ -31,12 +47,7 @@ def wholes_and_close_ups(images: Tensor) -> Tensor:
         image[:, :, top : top + _LARGEST_WHOLE, left : left + _LARGEST_WHOLE]
         for image, (top, left) in zip(images[:close_ups].split(1), corners, strict=True)
     ]
-    return torch.cat([_shrink(images), *parts])
-
-
-def _shrink(images: Tensor) -> Tensor:
-    factor = images.shape[2] // _LARGEST_WHOLE
-    return functional.avg_pool2d(images, factor) if factor > 1 else images
+    return torch.cat([functional.avg_pool2d(images, size // _LARGEST_WHOLE), *parts])
 
 
 def jitter(images: Tensor, may_mirror: bool) -> Tensor:

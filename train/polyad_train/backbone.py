@@ -1,11 +1,12 @@
 """Frozen, pretrained image networks, such as the backbone that the fast recipe sees pictures through."""
 
 from pathlib import Path
-from typing import Any, cast
+from typing import Annotated, Any, NamedTuple, cast
 
 import timm
 import torch
 from huggingface_hub import try_to_load_from_cache
+from msgspec import Meta
 from torch import Tensor, nn
 from torch.fx import GraphModule
 from torch.fx.experimental.optimization import fuse
@@ -13,12 +14,22 @@ from torch.fx.experimental.optimization import fuse
 from polyad_runtime.errors import PolyadError
 from polyad_train.augment import to_view
 from polyad_train.data.batches import Batches
+from polyad_train.frozen import weights_digest
 from polyad_train.hardware import Hardware
 from polyad_train.stem import rewrite_stem
 
 DEFAULT_BACKBONE = "timm/resnet18.a1_in1k"
 STAGES = (1, 2, 3)
 _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+# The side at which a backbone sees pictures. Its features tell far more at 96 px than at 64, for half the cost of 128.
+View = Annotated[int, Meta(ge=64, le=256, multiple_of=32)]
+
+
+class BackboneFiles(NamedTuple):
+    """Weights in place of the model hub's."""
+
+    backbone: Path | None = None
+    structure_backbone: Path | None = None
 
 
 def load_pretrained(name: str, weights: Path | None, remedy: str, **options: Any) -> Any:
@@ -67,13 +78,14 @@ def standardise_input(network: nn.Module) -> "Standardise":
 class Backbone(nn.Module):
     """Images in [-1, 1] to the feature maps at 1/4, 1/8 and 1/16 of their view."""
 
-    def __init__(self, name: str, weights: Path | None = None) -> None:
+    def __init__(self, name: str, weights: Path | None = None, view: int = 64) -> None:
         super().__init__()
         remedy = "Name a timm model with --backbone. Without a network, give its weights with --backbone-file."
         network = load_pretrained(name, weights, remedy, features_only=True, out_indices=STAGES)
         if network.feature_info.reduction() != [4, 8, 16]:
             raise PolyadError(f"{name} has no stages at 1/4, 1/8 and 1/16 of the size. Choose a ResNet or its like.")
         self.channels: list[int] = network.feature_info.channels()
+        self.view, self.digest = view, weights_digest(network)
         self.input_scale = standardise_input(network)
         self.network = cast(GraphModule, fuse(network, inplace=True).requires_grad_(False))
         self.output_scales = nn.ModuleList(nn.Identity() for _ in STAGES)
@@ -84,7 +96,7 @@ class Backbone(nn.Module):
 
     def tuned(self, hardware: Hardware) -> "Backbone":
         """Call this after `fit_scales`. Its features then come in the precision of the arithmetic."""
-        if hardware.device.type == "cpu":
+        if hardware.rewrites_backbones:
             rewrite_stem(self.network)
         return hardware.place(self).to(hardware.dtype)
 
@@ -97,11 +109,13 @@ class Backbone(nn.Module):
             self.output_scales[index] = Standardise(mean, deviation + 0.25 * deviation.mean() + 1e-6)
 
     def _stages(self, images: Tensor) -> list[Tensor]:
-        return self.network(self.input_scale(to_view(images).to(self.input_scale.mean.dtype)))
+        return self.network(self.input_scale(to_view(images, self.view).to(self.input_scale.mean.dtype)))
 
 
-def fitted_backbone(name: str, weights: Path | None, batches: Batches, hardware: Hardware) -> Backbone:
-    backbone = hardware.place(Backbone(name, weights))
+def fitted_backbone(
+    name: str, weights: Path | None, batches: Batches, hardware: Hardware, view: int | None = None
+) -> Backbone:
+    backbone = hardware.place(Backbone(name, weights, view or min(batches.size, 96)))
     backbone.fit_scales(batches.images(torch.randperm(len(batches))[:128]))
     return backbone.tuned(hardware)
 

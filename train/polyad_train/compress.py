@@ -1,5 +1,6 @@
 """Turn a dense run into a smaller one by distillation, from the run's own prompts."""
 
+import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,15 +10,15 @@ from msgspec.structs import replace
 from polyad_runtime.errors import PolyadError
 from polyad_runtime.files import sha256
 from polyad_runtime.layers import LayerLatencies
-from polyad_train.backbone import DEFAULT_BACKBONE, Backbone, fitted_backbone
+from polyad_train.backbone import DEFAULT_BACKBONE, Backbone, BackboneFiles, fitted_backbone
 from polyad_train.budget import Budget
-from polyad_train.checkpoint import load_checkpoint
 from polyad_train.claim import claimed
 from polyad_train.config import Settings
 from polyad_train.cp_fit import start_from_fit
 from polyad_train.data import CaptionedImages
 from polyad_train.data.batches import Batches, CaptionBatches
 from polyad_train.hardware import Hardware
+from polyad_train.heads import load_heads, read_heads
 from polyad_train.loop import Loop
 from polyad_train.models import ModelConfig, TextToImage
 from polyad_train.models.cp import CPConfig
@@ -26,8 +27,9 @@ from polyad_train.models.time import Time
 from polyad_train.planning import plan_student
 from polyad_train.planning.attention import middling_outline
 from polyad_train.recipes.distillation import Distillation, DistillationConfig, SpeedTarget
-from polyad_train.recipes.fast import FastConfig
+from polyad_train.resolving import as_stored, choose_mirroring
 from polyad_train.run import Run, RunConfig, TrainingSummary
+from polyad_train.vit_backbone import choose_structure_backbone, fitted_vit
 
 
 def compress(
@@ -42,6 +44,9 @@ def compress(
     backbone_file: Path | None = None,
     seed: int = 0,
     say: Callable[[str], None] = lambda remark: None,
+    structure_backbone: str | None = None,
+    structure_backbone_file: Path | None = None,
+    mirror: bool | None = None,
 ) -> TrainingSummary:
     """Start the student's run, or resume it if it exists."""
     dense = source.read_config()
@@ -49,7 +54,9 @@ def compress(
         raise PolyadError(f"{source.folder} is compressed already. Name a dense run, trained without --cp.")
     if run.folder.resolve() == source.folder.resolve():
         raise PolyadError("The student needs a folder of its own. Choose another --out.")
-    teacher = hardware.place(source.read_model()[0])
+    data = data and data.recognised_by(hardware.team.as_leader(run.read_fingerprint))
+    teacher, trained = source.read_model()
+    teacher = hardware.place(teacher)
     tokenizer, prompts = source.read_tokenizer(), source.read_prompts()
     measured = LayerLatencies.read(latencies) if latencies else None
     if isinstance(shape, SpeedTarget) and latencies:
@@ -58,6 +65,19 @@ def compress(
     recipe = DistillationConfig(
         sha256(source.weights_path.read_bytes()), target, data.fingerprint() if data else None, backbone
     )
+    files, stored = (
+        BackboneFiles(backbone_file, structure_backbone_file),
+        hardware.team.as_leader(run.read_resumed_settings),
+    )
+    # Without data it is not used, but what the teacher learnt from it passes on, and the quality scores say so.
+    inherited = getattr(dense.settings.recipe, "structure_backbone", None)
+    recipe = replace(recipe, view=min(dense.settings.model.size, 96), structure_backbone=inherited)
+    if data:  # the teacher's heads and joint embedding know its own view
+        structure = choose_structure_backbone(structure_backbone, files, say)
+        view = getattr(dense.settings.recipe, "view", None) or recipe.view
+        recipe = replace(recipe, structure_backbone=structure, view=view)
+    if stored and isinstance(stored.recipe, DistillationConfig):
+        recipe = as_stored(recipe, replace(recipe, view=None, structure_backbone=structure_backbone), stored.recipe)
     model = replace(middling_outline(dense.settings.model), cp=shape if isinstance(shape, CPConfig) else None)
     settings = Settings(model, recipe, budget, seed)
     settings.validate()
@@ -66,13 +86,17 @@ def compress(
         if len((data := data.known_to(tokenizer)).images) < 2:
             raise PolyadError(f"{source.folder} does not know the words of {data.name}. Name the data that it had.")
         say(data.describe())
+        mirror = choose_mirroring((stored or dense.settings).mirror if mirror is None else mirror, data, say)
+        settings, data = replace(settings, mirror=mirror), dataclasses.replace(data, may_mirror=mirror)
         batches: CaptionBatches = Batches(data, tokenizer, hardware.device, seed)
     else:
         batches = CaptionBatches([[prompt] for prompt in prompts], tokenizer, hardware.device, seed)
     if target:
         torch.manual_seed(seed)
         planned = hardware.team.as_leader(
-            lambda: _planned_so_far(run) or plan_student(dense.settings.model, teacher, batches, target, measured, say)
+            lambda: (
+                _planned_so_far(stored) or plan_student(dense.settings.model, teacher, batches, target, measured, say)
+            )
         )
         settings = replace(settings, model=planned)
 
@@ -80,12 +104,15 @@ def compress(
     with claimed(run, config, list(tokenizer.vocabulary), prompts, data.left_out if data else [], hardware.team, say):
         torch.manual_seed(seed)
         student = hardware.place(settings.model.build(tokenizer.vocabulary))
+        # The student must bend the noise as its teacher does, or it would learn other poses.
+        mapping = student.generator.get_submodule("mapping").requires_grad_(False)
+        mapping.load_state_dict(teacher.generator.get_submodule("mapping").state_dict())
         if not run.resume_path.exists():
             start_from_fit(student.text_encoder, teacher.text_encoder)
             if not target or isinstance(student, Time):
                 start_from_fit(student.generator, teacher.generator)
-        phase = _distillation(recipe, student, teacher, source, batches, hardware, backbone_file, say)
-        return Loop(run, settings, student, [phase], batches, hardware).train(say)
+        phase = _distillation(recipe, student, teacher, source, batches, hardware, files, say)
+        return Loop(run, settings, student, [phase], batches, hardware, variety=trained.variety).train(say)
 
 
 def _distillation(
@@ -95,34 +122,29 @@ def _distillation(
     source: Run,
     batches: CaptionBatches,
     hardware: Hardware,
-    backbone_file: Path | None,
+    files: BackboneFiles,
     say: Callable[[str], None],
 ) -> Distillation:
-    if isinstance(batches, Batches):
-        backbone = fitted_backbone(recipe.backbone, backbone_file, batches, hardware)
-    else:
-        backbone = hardware.place(Backbone(recipe.backbone, backbone_file))
+    assert recipe.view
+    if not isinstance(batches, Batches):
+        backbone = hardware.place(Backbone(recipe.backbone, files.backbone, recipe.view))
         backbone.fit_scales(teacher(batches.random_tokens(128), teacher.random_noise(128)))
-        backbone = backbone.tuned(hardware)
-    if not isinstance(batches, Batches) or not hardware.team.as_leader(lambda: _has_discriminator(source, recipe)):
-        return Distillation(recipe, student, teacher, backbone, batches, hardware)
-    say("Using the teacher's discriminator and joint embedding.")
-    embedder = hardware.place(make_image_embedder(2 * sum(backbone.channels), student.sentence_size))
-    phase = Distillation(recipe, student, teacher, backbone, batches, hardware, embedder.eval().requires_grad_(False))
-    # A resumed run's own discriminator then replaces this one.
-    load_checkpoint(
-        source.resume_path, {"discriminator": phase.parts["discriminator"], "embedder": embedder}, hardware.team
-    )
+        return Distillation(recipe, student, teacher, backbone.tuned(hardware), batches, hardware)
+    backbone = fitted_backbone(recipe.backbone, files.backbone, batches, hardware, recipe.view)
+    vit = fitted_vit(recipe.structure_backbone, files.structure_backbone, batches, hardware, recipe.view)
+    heads, embedder = hardware.team.as_leader(lambda: read_heads(source, recipe)), None
+    if "embedder" in heads:
+        say("Using the teacher's discriminator and joint embedding.")
+        embedder = make_image_embedder(2 * sum(backbone.channels), student.sentence_size)
+        load_heads({"embedder": embedder}, heads)
+        embedder = hardware.place(embedder).eval().requires_grad_(False)
+    else:
+        say("The teacher has no heads for this backbone, so the discriminator starts afresh, with no matching term.")
+    phase = Distillation(recipe, student, teacher, backbone, batches, hardware, embedder, vit)
+    load_heads(phase.parts, heads)  # a resumed run's own then replace these
     return phase
 
 
-def _has_discriminator(run: Run, student: DistillationConfig) -> bool:
-    recipe = run.read_config().settings.recipe
-    projected = isinstance(recipe, FastConfig) and recipe.reconstruction != 1 and recipe.backbone == student.backbone
-    return projected and run.resume_path.exists()
-
-
-def _planned_so_far(run: Run) -> ModelConfig | None:
+def _planned_so_far(stored: Settings | None) -> ModelConfig | None:
     """Timed again, the layers could be planned otherwise, and the run could not resume."""
-    model = run.read_config().settings.model if run.resume_path.exists() else None
-    return model if model and model.layers else None
+    return stored.model if stored and stored.model.layers else None

@@ -22,6 +22,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     budget: Budget
     seed: Annotated[int, Meta(ge=0, le=MAX_SEED)] = 0
     start: str | None = None  # the SHA-256 of the weights file that it was fine-tuned from
+    mirror: bool | None = None  # whether training mirrors pictures; None leaves it to the data
 
     def validate(self) -> None:
         if self.model.size not in self.model.sizes:

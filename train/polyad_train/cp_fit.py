@@ -11,10 +11,9 @@ _RIDGE = 1.0  # on a kernel of unit variance; without it, components grow huge a
 
 
 @torch.no_grad()
-def copy_what_fits(student: nn.Module, teacher: nn.Module) -> None:
+def copy_weights(network: nn.Module, weights: dict[str, Tensor]) -> None:
     """Weights of one name and different sizes share their first rows and channels."""
-    weights = teacher.state_dict()
-    for name, weight in student.state_dict().items():
+    for name, weight in network.state_dict().items():
         if name in weights:
             corner = tuple(map(slice, map(min, weight.shape, weights[name].shape)))
             weight[corner] = weights[name][corner]
@@ -22,7 +21,7 @@ def copy_what_fits(student: nn.Module, teacher: nn.Module) -> None:
 
 @torch.no_grad()
 def start_from_fit(student: nn.Module, teacher: nn.Module) -> None:
-    copy_what_fits(student, teacher)
+    copy_weights(student, teacher.state_dict())
     for name, layer in student.named_modules():
         if isinstance(layer, CPLayer):
             dense = teacher.get_submodule(name)

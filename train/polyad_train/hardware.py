@@ -47,6 +47,11 @@ class Hardware:
         return f"{each}{torch.get_num_threads()} CPU threads in {self.precision}"
 
     @property
+    def rewrites_backbones(self) -> bool:
+        """Whether to swap a frozen network's slowest layers for exact ones that suit a processor."""
+        return self.device.type == "cpu"
+
+    @property
     def dtype(self) -> torch.dtype:
         return _TYPES[self.precision]
 

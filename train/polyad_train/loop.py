@@ -16,13 +16,14 @@ from polyad_train.compiling import compile_if_faster
 from polyad_train.config import Settings
 from polyad_train.data.batches import CaptionBatches
 from polyad_train.hardware import Hardware
+from polyad_train.heads import write_heads
 from polyad_train.models import TextToImage
 from polyad_train.monitor import Monitor, open_monitor
 from polyad_train.recipes import Phase
 from polyad_train.recipes.base import Losses
 from polyad_train.run import Run, TrainingSummary
 from polyad_train.signals import stop_requests
-from polyad_train.validation import BestModel
+from polyad_train.validation import BackboneDistance, BestModel, Findings
 
 SECONDS_BETWEEN_CHECKPOINTS = 120.0
 STEPS_BETWEEN_VALIDATIONS = 1000  # in steps, not seconds, so that a resumed run keeps the same weights
@@ -30,6 +31,7 @@ _SECONDS_BETWEEN_REPORTS = 1.0
 _LONG = Allowance(steps=20_000, seconds=20 * 60)  # enough to repay the minutes of compiling
 
 Observer = Callable[[float, Losses], None]  # called after each step, with the phase's fraction
+Review = Callable[[TextToImage, BackboneDistance | None, Findings], None]  # called once, with the kept model
 
 
 class NonFiniteError(PolyadError):
@@ -46,13 +48,16 @@ class Loop:
         batches: CaptionBatches,
         hardware: Hardware,
         observe: Observer | None = None,
+        review: Review | None = None,
+        variety: float = 1.0,
     ) -> None:
         self.run, self.settings, self.batches, self.hardware = run, settings, batches, hardware
-        self.model, self.phases, self.observe = model, phases, observe
+        self.model, self.phases, self.observe, self.review = model, phases, observe, review
+        self.findings = Findings(variety=variety)
         self.average = WeightAverage(model)
         self.best = BestModel(self.average.model)
         self.parts = {name: part for phase in phases for name, part in phase.parts.items()}
-        self.parts |= {"model": model, "average": self.average.model, "best": self.best}
+        self.parts |= {"model": model, "average": self.average.model, "best": self.best, "findings": self.findings}
         self.team = team = hardware.team
         # One entry for each phase that has begun; the last is the current one.
         resuming = team.as_leader(run.resume_path.exists)
@@ -76,12 +81,13 @@ class Loop:
             minutes=round(sum(spent.seconds for spent in self.spent) / 60, 2),
             finished=self.phase is self.phases[-1] and self._fraction() == 1,
             hardware=str(self.hardware),
+            variety=self.findings.variety,
         )
 
     def train(self, say: Callable[[str], None]) -> TrainingSummary:
         """Train until the budget is spent, or until Ctrl-C or SIGTERM; either way the run is saved."""
         folder, budget = self.run.folder, self.settings.budget
-        if self.summary().finished:
+        if finished_before := self.summary().finished:
             say(f"{folder} has already had its {budget}. Give a larger budget to train it further.")
         else:
             say(f"{'Resuming' if self.step else 'Training'} {folder}: {budget} on {self.hardware}.")
@@ -90,8 +96,18 @@ class Loop:
             while not self._train_phase(monitor, stop) and self.phase is not self.phases[-1]:
                 self.spent.append(Spent())
                 self._begin_phase(say)
+            if self.review and self.summary().finished and not finished_before:
+                self._review(self.review)
             self._save(monitor)
         return self.summary()
+
+    def _review(self, review: Review) -> None:
+        self._settle_average()
+        self.team.as_leader(lambda: review(self._kept_model(), self.phase.validation, self.findings))
+        self.findings.variety = self.team.as_leader(lambda: self.findings.variety)
+
+    def _kept_model(self) -> TextToImage:
+        return self.best.model if self.best.step else self.average.model
 
     def _begin_phase(self, say: Callable[[str], None]) -> None:
         if self._fraction() == 1:
@@ -126,8 +142,9 @@ class Loop:
             if spent.seconds - reported.seconds >= _SECONDS_BETWEEN_REPORTS or spent.steps == 1:
                 self._report(losses, reported, monitor)
                 reported = copy.copy(spent)
-            if phase.validation and (spent.steps % STEPS_BETWEEN_VALIDATIONS == 0 or self._fraction() == 1):
-                self._validate(phase.validation, monitor)
+            halfway = fraction < 0.5 <= self._fraction() < 1
+            if phase.validation and (spent.steps % STEPS_BETWEEN_VALIDATIONS == 0 or self._fraction() == 1 or halfway):
+                self._validate(phase.validation, halfway, monitor)
             if spent.seconds - saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
                 self._save(monitor)
                 (saved_at,) = team.highest(time.monotonic() - origin)
@@ -167,10 +184,13 @@ class Loop:
         steps = self._allowance().steps / (1 if claim.most_steps else claim.share)
         return max(0.0, steps - self.spent[-1].steps) / steps_per_second
 
-    def _validate(self, validation: Callable[[TextToImage], float], monitor: Monitor | None) -> None:
+    def _validate(self, validation: BackboneDistance, halfway: bool, monitor: Monitor | None) -> None:
         self._settle_average()
         score = self.team.as_leader(lambda: validation(self.average.model))
         self.best.consider(self.average.model, score, self.summary().steps)
+        self.findings.last_score = score
+        if halfway:
+            self.findings.halfway_score = score
         if monitor:
             monitor.show_score(score, self.step)
 
@@ -186,7 +206,9 @@ class Loop:
         def write() -> None:
             save_checkpoint(self.run.resume_path, self.parts, self.spent)
             if monitor and (summary := self.summary()).steps:
-                self.run.write_model(self.best.model if self.best.step else self.average.model, summary)
+                self.run.write_model(self._kept_model(), summary)
+                if self.phase.keeps_heads:
+                    write_heads(self.run, self.phase.parts)
                 monitor.show_samples(self.average.model, self.step)
 
         self._settle_average()

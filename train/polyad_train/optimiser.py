@@ -85,7 +85,7 @@ def hidden_matrices(network: nn.Module) -> list[nn.Parameter]:
         for layer in network.modules()
         if isinstance(layer, layers)
         for weight in layer.parameters()
-        if weight.dim() > 1 and min(weight.shape[:2]) >= _NARROWEST_MATRIX
+        if weight.requires_grad and weight.dim() > 1 and min(weight.shape[:2]) >= _NARROWEST_MATRIX
     ]
 
 
@@ -100,7 +100,7 @@ class Optimiser:
     """Trains one network, with the loss scaling that fp16 needs."""
 
     def __init__(self, network: nn.Module, betas: tuple[float, float], hardware: Hardware, muon: bool = False) -> None:
-        self._parameters, self._team = list(network.parameters()), hardware.team
+        self._parameters, self._team = [one for one in network.parameters() if one.requires_grad], hardware.team
         matrices = hidden_matrices(network) if muon else []
         others = [weight for weight in self._parameters if all(weight is not matrix for matrix in matrices)]
         scales = {} if muon else rate_scales(network)  # Muon sizes each layer's steps in its own way

@@ -15,10 +15,11 @@ from polyad_runtime.files import read_versioned, to_json, write_atomically
 from polyad_runtime.tokenizer import PAD, Tokenizer
 from polyad_train.config import DataSummary, Settings, differences
 from polyad_train.data.vocabulary import commonest_first, document_frequencies
+from polyad_train.migrations import from_format_1
 from polyad_train.models import TextToImage
 from polyad_train.recipes import DistillationConfig
 
-FORMAT, FORMAT_VERSION = "polyad run", 1
+FORMAT, FORMAT_VERSION = "polyad run", 2
 RUNS = Path("runs")
 _LATEST = RUNS / ".latest"
 _LOCK = ".lock"
@@ -45,11 +46,12 @@ class TrainingSummary(msgspec.Struct, frozen=True):
 class Run:
     def __init__(self, folder: Path, scratch: bool = False) -> None:
         """A scratch run never counts as the latest."""
-        self.folder, self._scratch = folder, scratch
+        self.folder, self.scratch = folder, scratch
         self.config_path = folder / "config.json"
         self.vocabulary_path = folder / "vocabulary.json"
         self.prompts_path = folder / "prompts.json"
         self.weights_path = folder / "model.safetensors"
+        self.heads_path = folder / "heads.safetensors"
         self.resume_path = folder / "resume.safetensors"
         self.left_out_path = folder / "left-out.txt"
         self.samples_folder = folder / "samples"
@@ -69,7 +71,16 @@ class Run:
     def read_config(self) -> RunConfig:
         if not self.config_path.exists():
             raise PolyadError(f"{self.folder} is not a run: it has no config.json. Name what edge-train wrote.")
-        return read_versioned(self.config_path, RunConfig, FORMAT, FORMAT_VERSION, PolyadError)
+        config = read_versioned(self.config_path, RunConfig, FORMAT, FORMAT_VERSION, PolyadError)
+        return (
+            config
+            if config.format_version > 1
+            else RunConfig(settings=from_format_1(config.settings), data=config.data)
+        )
+
+    def read_resumed_settings(self) -> Settings | None:
+        """None if there is nothing to resume."""
+        return self.read_config().settings if self.resume_path.exists() and self.config_path.exists() else None
 
     def read_tokenizer(self) -> Tokenizer:
         length = self.read_config().settings.model.prompt_length
@@ -108,7 +119,7 @@ class Run:
 
     def write_model(self, model: TextToImage, summary: TrainingSummary) -> None:
         write_tensors(self.weights_path, model.state_dict(), summary)
-        if self._scratch:
+        if self.scratch:
             return
         with contextlib.suppress(OSError, PolyadError):  # a read-only working directory must not end a run
             RUNS.mkdir(exist_ok=True)
@@ -149,9 +160,9 @@ class Run:
                 raise PolyadError(f"{self.folder} has weights but no state to resume from. Choose another --out.")
             return  # nothing was trained, so nothing can be lost
         # The budget may change, and the data may have moved.
-        changed = list(
-            differences(msgspec.structs.replace(stored.settings, budget=config.settings.budget), config.settings)
-        )
+        before, now = stored.settings, config.settings
+        mirror = now.mirror if before.mirror is None else before.mirror
+        changed = list(differences(msgspec.structs.replace(before, budget=now.budget, mirror=mirror), now))
         if stored.data.fit != config.data.fit:
             changed.append(f"fit: {stored.data.fit} in the run, {config.data.fit} now")
         elif stored.data.fingerprint != config.data.fingerprint:

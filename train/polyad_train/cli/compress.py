@@ -25,11 +25,14 @@ def compress(
     form: Annotated[Literal["dense", "fast", "exact"] | None, Option(help="One form for every layer.")] = None,
     data: Annotated[str | None, Option(help="Also learn from these captions and real images.")] = None,
     fit: options.RunsFit = None,
+    mirror: options.Mirror = None,
     steps: options.Steps = None,
     minutes: options.Minutes = None,
     out: Annotated[Path | None, Option(help="The student's run folder. Default: runs/RUN-compressed.")] = None,
     backbone: options.BackboneName = None,
     backbone_file: options.BackboneFile = None,
+    structure_backbone: options.StructureBackbone = None,
+    structure_backbone_file: options.StructureBackboneFile = None,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     tries_compiling: options.Compile = None,
@@ -53,6 +56,6 @@ def compress(
     shape = SpeedTarget(speedup, form) if rank_ratio is None else CPConfig(rank_ratio, **given(form=form))
     dense = teacher.read_config()
     images = read_training_data(data, dense.settings.model.size, fit or dense.data.fit) if data else None
-    images = images and images.recognised_by(hardware.team.as_leader(student.read_fingerprint))
-    rest = given(backbone=backbone, backbone_file=backbone_file, seed=seed, say=say)
+    rest = given(backbone=backbone, backbone_file=backbone_file, seed=seed, say=say, mirror=mirror)
+    rest |= given(structure_backbone=structure_backbone, structure_backbone_file=structure_backbone_file)
     options.finish(student, compress_run(teacher, student, shape, budget, hardware, images, latencies, **rest), as_json)

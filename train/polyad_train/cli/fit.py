@@ -1,11 +1,12 @@
 """edge-train fit and edge-train lr-find"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
 from polyad_runtime.cli.common import JsonFlag, report, require_suffix
+from polyad_runtime.destination import refuse_to_overwrite
 from polyad_runtime.errors import PolyadError
 from polyad_runtime.files import write_atomically
 from polyad_train.budget import Budget
@@ -16,7 +17,8 @@ if TYPE_CHECKING:
     from polyad_train.config import Settings
     from polyad_train.run import Run
 
-T = TypeVar("T")
+
+_MAY_GROW = ("size", "extra_blocks", "captioning")
 
 Family = Annotated[str | None, Option(help="The model family: gan-int-cls (the default) or time.")]
 CP = Annotated[bool, Option("--cp", help="Use CP layers in place of dense convolutions.")]
@@ -34,9 +36,13 @@ def fit(
     form: options.Form = None,
     width: Width = None,
     size: Size = None,
+    extra_blocks: Annotated[
+        int | None, Option(help="Residual blocks on the noise and at each of 4, 8 and 16 px. Default: by the recipe.")
+    ] = None,
     recipe: Annotated[str, Option(help="How to train: fast or paper.")] = "fast",
     data: Data = "emoji",
     fit: options.Fit = "crop",
+    mirror: options.Mirror = None,
     steps: options.Steps = None,
     epochs: Annotated[float | None, Option(help="A budget in passes over the images.")] = None,
     minutes: options.Minutes = None,
@@ -46,6 +52,12 @@ def fit(
     ] = None,
     reconstruction: Annotated[
         float | None, Option(help="Fast recipe: the share that is reconstruction, 0 to 1. Default: by the data.")
+    ] = None,
+    short_prompts: Annotated[
+        float | None, Option(help="Fast recipe: the share of captions rewritten as people type them. Default: 0.4.")
+    ] = None,
+    view: Annotated[
+        int | None, Option(help="Fast recipe: the side at which pictures are judged. Default: 96, or 128 on a GPU.")
     ] = None,
     rate: Annotated[float | None, Option(help="Paper recipe: the first learning rate. Default: by the model.")] = None,
     schedule: Annotated[
@@ -64,6 +76,8 @@ def fit(
     batch_size: BatchSize = None,
     backbone: options.BackboneName = None,
     backbone_file: options.BackboneFile = None,
+    structure_backbone: options.StructureBackbone = None,
+    structure_backbone_file: options.StructureBackboneFile = None,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     tries_compiling: options.Compile = None,
@@ -72,13 +86,14 @@ def fit(
 ) -> None:
     """Train a model on captioned images. The same command resumes an interrupted run."""
     budget = options.one_budget(steps=steps, epochs=epochs, minutes=minutes)
-    shape = given(width=width, size=size, rank_ratio=rank_ratio, form=form)
+    shape = given(width=width, size=size, rank_ratio=rank_ratio, form=form, extra_blocks=extra_blocks)
     shape |= given(heads=heads, attention_layers=attention_layers, captioning=captioning)
     shape |= given(sentence_vector=sentence_vector, position_encoding=position_encoding)
     method = given(reconstruction=reconstruction, rate=rate, schedule=schedule, pretraining=pretraining, hinge=hinge)
-    method |= given(batch_size=batch_size, backbone=backbone)
-    if source and (cp or shape):
-        raise PolyadError(f"--from keeps that run's model, so leave out --{next(iter(shape), 'cp').replace('_', '-')}.")
+    method |= given(batch_size=batch_size, backbone=backbone, structure_backbone=structure_backbone)
+    method |= given(short_prompts=short_prompts, view=view)
+    if source and (fixed := [name for name in shape if name not in _MAY_GROW] or ["cp"] * cp):
+        raise PolyadError(f"--from keeps that run's layers, so leave out --{fixed[0].replace('_', '-')}.")
 
     from polyad_train.data import read_training_data
     from polyad_train.fit import fit as fit_run
@@ -86,12 +101,13 @@ def fit(
     from polyad_train.run import RUNS, Run
 
     start = Run(source) if source else None
-    settings = _settings(model, cp, shape, recipe, method, budget, seed, start)
+    settings = _settings(model, cp, shape, recipe, method, budget, seed, start, mirror)
     hardware = Hardware(device, precision, tries_compiling)
     images = read_training_data(data, settings.model.size, fit)
     kind = f"from-{start.name}" if start else f"{settings.model.__struct_config__.tag}{'-cp' if cp else ''}"
     run = Run(out or RUNS / f"{images.name}-{kind}")
-    options.finish(run, fit_run(run, settings, images, hardware, backbone_file, say, source=start), as_json)
+    summary = fit_run(run, settings, images, hardware, backbone_file, say, None, start, structure_backbone_file)
+    options.finish(run, summary, as_json)
 
 
 def lr_find(
@@ -117,6 +133,7 @@ def lr_find(
 ) -> None:
     """Train with the paper recipe at a rising learning rate, and plot the losses."""
     require_suffix(out, "The plot is saved as PNG", ".png")
+    refuse_to_overwrite(out, Path(data).expanduser(), backbone_file)
     shape = given(width=width, size=size, rank_ratio=rank_ratio, form=form)
     method = given(rate=highest_rate, pretraining=pretraining, batch_size=batch_size, backbone=backbone)
     settings = _settings(model, cp, shape, "paper", method | {"schedule": "range-test"}, Budget(steps, "steps"), seed)
@@ -142,6 +159,7 @@ def _settings(
     budget: Budget,
     seed: int,
     start: "Run | None" = None,
+    mirror: bool | None = None,
 ) -> "Settings":
     """`shape` is what the user said of the model, and `method` of the recipe."""
     layers: dict[str, Any] = {name: shape.pop(name) for name in ("rank_ratio", "form") if name in shape}
@@ -149,6 +167,7 @@ def _settings(
         raise PolyadError("--rank-ratio and --form shape CP layers. Add --cp, or leave them out.")
 
     from polyad_train.config import Settings
+    from polyad_train.growing import grown
     from polyad_train.models import FAMILIES
     from polyad_train.models.cp import CPConfig
     from polyad_train.models.time import AttentionPlan, TimeConfig
@@ -161,24 +180,25 @@ def _settings(
         raise PolyadError(f"--from names a {own_family} run, not {family}. Leave out --model.")
     model_type = _choose("model", family, FAMILIES)
     recipe_type = _choose("recipe", recipe, RECIPES[family.lower()])
-    if model_type is TimeConfig:
+    if model_type is TimeConfig and not stored:
         attention = AttentionPlan(**given(heads=shape.pop("heads", None), layers=shape.pop("attention_layers", None)))
         shape |= {"attention_32px": attention, "attention_64px": attention}
     for name in shape.keys() - model_type.__struct_fields__:
         raise PolyadError(f"{family} has no --{name.replace('_', '-')}. Leave it out, or choose another --model.")
     for name in method.keys() - recipe_type.__struct_fields__:
         raise PolyadError(
-            f"The {recipe} recipe has no --{name} for {family}. Leave it out, or choose another --recipe."
+            f"The {recipe} recipe has no --{name.replace('_', '-')} for {family}. Leave it out, or choose another "
+            "--recipe."
         )
-    if recipe.lower() == "paper":
+    if recipe.lower() == "paper" and not stored:
         shape, layers = model_type.as_published | shape, {"form": "exact"} | layers
-    config = stored or model_type(cp=CPConfig(**layers) if cp else None, **shape)
-    settings = Settings(config, recipe_type(**method), budget, seed)
+    config = grown(stored, **shape) if stored else model_type(cp=CPConfig(**layers) if cp else None, **shape)
+    settings = Settings(config, recipe_type(**method), budget, seed, mirror=mirror)
     settings.validate()
     return settings
 
 
-def _choose(kind: str, name: str, choices: dict[str, T]) -> T:
+def _choose[T](kind: str, name: str, choices: dict[str, T]) -> T:
     if name.lower() not in choices:
         raise PolyadError(f"There is no {kind} '{name}'. Choose from: {', '.join(choices)}.")
     return choices[name.lower()]

@@ -24,6 +24,11 @@ Steps = Annotated[int | None, Option(help="A budget in generator steps.")]
 Minutes = Annotated[float | None, Option(help=f"A budget in minutes. Default: {DEFAULT_MINUTES}.")]
 BackboneName = Annotated[str | None, Option(help="A timm model's name. Default: timm/resnet18.a1_in1k.")]
 BackboneFile = Annotated[Path | None, Option(help="The backbone's weights, in place of the model hub.")]
+StructureBackbone = Annotated[
+    str | None, Option(help="A timm vision transformer for the discriminator, or 'none'. Default: DINOv2-small.")
+]
+StructureBackboneFile = Annotated[Path | None, Option(help="Its weights, in place of the model hub.")]
+Mirror = Annotated[bool | None, Option(help="Also train on mirrored pictures. Default: if the captions allow it.")]
 Fit = Annotated[Literal["crop", "pad"], Option(help="How a picture that is not square becomes one.")]
 RunsFit = Annotated[Literal["crop", "pad"] | None, Option(help="Of pictures that are not square. Default: the run's.")]
 Device = Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where to train.")]

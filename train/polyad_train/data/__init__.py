@@ -1,21 +1,18 @@
 """Data sets."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from polyad_runtime.errors import PolyadError
-from polyad_runtime.pictures import Pictures
-from polyad_runtime.tokenizer import split_words
 from polyad_train.data.cache import decode_once
 from polyad_train.data.dataset import CaptionedImages, Split
 from polyad_train.data.decode import Fit
 from polyad_train.data.emoji import read_emoji
 from polyad_train.data.layouts import list_data
 from polyad_train.data.shapes import read_shapes
+from polyad_train.data.vocabulary import captions_name_their_pictures
 
 __all__ = ["CaptionedImages", "Fit", "read_split", "read_test_data", "read_training_data"]
-
-_FEW_CAPTIONS = 0.03
 
 
 def read_training_data(source: str, size: int, fit: Fit = "crop") -> CaptionedImages:
@@ -39,25 +36,23 @@ def read_split(source: str, size: int, fit: Fit, split: Split) -> CaptionedImage
     folder = _folder(source)
     listing = list_data(folder)
 
-    def decode(part: Split) -> tuple[Pictures, Sequence[list[str]], list[str]]:
-        return decode_once(f"{folder} {part}", [item for item in listing.items if item.split == part], size, fit)
+    def decode(part: Split) -> CaptionedImages:
+        items = [item for item in listing.items if item.split == part]
+        images, captions, left_out = decode_once(f"{folder} {part}", items, size, fit)
+        return CaptionedImages(folder.name, images, captions, listing.terms, None, left_out, listing.origin, fit)
 
     if not any(item.split == split for item in listing.items):
         return None
-    images, captions, left_out = decode(split)
-    if listing.made_split:  # the user gave one set, so training names all of its faults
-        left_out = left_out + decode("test")[2] if split == "train" else []
-    if not len(images) and not left_out:
-        return None
-    return CaptionedImages(
-        folder.name, images, captions, listing.terms, not _name_sides(captions), left_out, listing.origin, fit
-    )
-
-
-def _name_sides(captions: Sequence[list[str]]) -> bool:
-    """Mirroring would contradict such captions."""
-    sample = [split_words(text) for own in captions[:: 1 + len(captions) // 1000] for text in own]
-    return sum("left" in words or "right" in words for words in sample) > _FEW_CAPTIONS * len(sample)
+    data = decode(split)
+    if listing.made_split:
+        train, test = (data if part == split else decode(part) for part in ("train", "test"))
+        # The user gave one set, so training names all of its faults.
+        train, test = replace(train, left_out=train.left_out + test.left_out), replace(test, left_out=[])
+        if len(test.images) and captions_name_their_pictures(train.captions):  # a held-out name could not be drawn
+            origin = f"{listing.layout}, all for training, as the captions name single pictures"
+            return replace(train.joined_by(test), origin=origin) if split == "train" else None
+        data = train if split == "train" else test
+    return data if len(data.images) or data.left_out else None
 
 
 def _with_images(data: CaptionedImages, source: str, purpose: str) -> CaptionedImages:

@@ -1,5 +1,6 @@
 """Training batches. A batch depends only on the step and torch's seed, so a resumed run sees the same data."""
 
+import random
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
@@ -9,17 +10,21 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from polyad_runtime.tokenizer import Tokenizer
+from polyad_runtime.tokenizer import PAD, Tokenizer
 from polyad_train.data.dataset import CaptionedImages
 from polyad_train.data.rows import gather, in_chunks, take
+from polyad_train.data.short_prompts import ShortPrompts
 from polyad_train.models.base import from_pixels
 
 _MOST_GPU_SHARE = 0.3  # of its free memory
+_MOST_CAPTIONS = 32  # of one item, when asking whether a word applies to it
 
 
 class Batch(NamedTuple):
     indices: Tensor  # which items, on the host
     tokens: Tensor  # one caption of each
+    rows: NDArray  # which captions
+    chooser: random.Random  # for choices on the host, seeded as torch is
 
 
 class DeviceRows:
@@ -40,11 +45,12 @@ class DeviceRows:
 
     def __getitem__(self, indices: Tensor) -> Tensor:
         if self._resident is not None:
-            return self._resident[self._send(indices)]
-        return self._send(torch.from_numpy(take(self._rows, indices.numpy())))
+            return self._resident[_send(indices, self._device)]
+        return _send(torch.from_numpy(take(self._rows, indices.numpy())), self._device)
 
-    def _send(self, tensor: Tensor) -> Tensor:
-        return (tensor.pin_memory() if self._device.type == "cuda" else tensor).to(self._device, non_blocking=True)
+
+def _send(tensor: Tensor, device: torch.device) -> Tensor:
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
 def room_on(device: torch.device) -> float:
@@ -57,9 +63,16 @@ class CaptionBatches:
 
     def __init__(self, captions: Sequence[list[str]], tokenizer: Tokenizer, device: torch.device, seed: int) -> None:
         self.device = device
-        self._tokens = DeviceRows(gather(_tokenised(chain.from_iterable(captions), tokenizer)), device)
+        self._host_tokens = gather(_tokenised(chain.from_iterable(captions), tokenizer))
+        self._tokens = DeviceRows(self._host_tokens, device)
+        counts = np.zeros(len(tokenizer.vocabulary) + 1, np.int64)
+        for chunk in in_chunks(self._host_tokens):
+            chunk.sort(axis=1)
+            counts += np.bincount(chunk[np.diff(chunk, prepend=PAD) > 0], minlength=len(counts))  # once a caption
+        self._short_prompts = ShortPrompts(counts, tokenizer.vocabulary)
         self._caption_counts = torch.tensor(list(map(len, captions)))
         self._first_caption = self._caption_counts.cumsum(0) - self._caption_counts
+        self._bounds = np.append(self._first_caption.numpy(), len(self._host_tokens))
         self._seed = seed
         self._epoch, self._order = -1, torch.empty(0)
 
@@ -75,7 +88,27 @@ class CaptionBatches:
             start, size = start + len(parts[-1]), size - len(parts[-1])
         indices = torch.cat(parts)
         choices = torch.randint(2**31, indices.shape) % self._caption_counts[indices]
-        return Batch(indices, self._tokens[self._first_caption[indices] + choices].long())
+        rows = self._first_caption[indices] + choices
+        return Batch(indices, self._tokens[rows].long(), rows.numpy(), random.Random(torch.initial_seed() + step))
+
+    def as_prompts(self, batch: Batch, share: float) -> Tensor:
+        """The batch's tokens, with `share` of its captions rewritten as people type prompts."""
+        if not share:
+            return batch.tokens
+        chooser, tokens = batch.chooser, take(self._host_tokens, batch.rows)
+        for row, item in zip(tokens, self._bounds.searchsorted(batch.rows, "right") - 1, strict=True):
+            if chooser.random() < share:
+                first, end = self._bounds[item : item + 2]
+                applicable = set(self._host_tokens[first:end][:_MOST_CAPTIONS].flat) | set(row)
+                _fill(row, self._short_prompts.rewrite(row[row != PAD].tolist(), applicable, len(row), chooser))
+        return _send(torch.from_numpy(tokens).long(), self.device)
+
+    def keywords(self, indices: Tensor) -> Tensor:
+        """One to three words of each item's first caption, the same at every call."""
+        chooser, tokens = random.Random(0), take(self._host_tokens, self._first_caption[indices].numpy())
+        for row in tokens:
+            _fill(row, self._short_prompts.keywords(row[row != PAD].tolist(), chooser))
+        return _send(torch.from_numpy(tokens).long(), self.device)
 
     def random_tokens(self, count: int) -> Tensor:
         return self._tokens[torch.randint(len(self._tokens), (count,))].long()
@@ -94,6 +127,10 @@ class CaptionBatches:
         return self._order
 
 
+def _fill(row: NDArray, words: list[int]) -> None:
+    row[:] = words + [PAD] * (len(row) - len(words))
+
+
 def _tokenised(captions: Iterator[str], tokenizer: Tokenizer) -> Iterator[NDArray[np.int32]]:
     while some := list(islice(captions, 4096)):
         yield np.array([tokenizer.tokenize(caption).tokens for caption in some], np.int32)
@@ -104,7 +141,7 @@ class Batches(CaptionBatches):
 
     def __init__(self, data: CaptionedImages, tokenizer: Tokenizer, device: torch.device, seed: int) -> None:
         super().__init__(data.captions, tokenizer, device, seed)
-        self.may_mirror = data.may_mirror
+        self.may_mirror = bool(data.may_mirror)
         self._pixels = DeviceRows(data.images, device)
         self.size = data.images.shape[1]
 

@@ -26,11 +26,16 @@ class CaptionedImages:
     images: Pictures
     captions: Sequence[list[str]]
     terms: str
-    may_mirror: bool
+    may_mirror: bool | None  # None until `fit` or `compress` has looked at the data
     left_out: list[str] = field(default_factory=list)  # each a name and a cause
     origin: str = "built in"  # the layout, and how it was split
     fit: Fit = "crop"
     unicode_version: float | None = None  # that a stored fingerprint of this data followed
+    joined: int = 0  # how many of the last images train only because their captions name them
+
+    def joined_by(self, other: "CaptionedImages") -> "CaptionedImages":
+        images = gather(chunk for part in (self, other) for chunk in in_chunks(part.images))
+        return replace(self, images=images, captions=[*self.captions, *other.captions], joined=len(other.images))
 
     def all_captions(self) -> Iterator[str]:
         return (caption for captions in self.captions for caption in captions)
@@ -74,6 +79,10 @@ class CaptionedImages:
 
     def recognised_by(self, stored: str | None) -> "CaptionedImages":
         """The same data, with the `stored` fingerprint if that is one that any Python has given it."""
+        if stored and self.joined:  # a run of format 1 held those out
+            fewer = replace(self, images=self.images[: -self.joined], captions=self.captions[: -self.joined], joined=0)
+            if (fewer := fewer.recognised_by(stored)).fingerprint() == stored:
+                return fewer
         if stored and not all(caption.isascii() for caption in self.all_captions()):
             versions = [None, *UNICODE_VERSIONS]
             for version, fingerprint in zip(versions, self._fingerprints(versions), strict=True):

@@ -44,6 +44,9 @@ class TextToImage(nn.Module, ABC):
     def sentences(self, tokens: Tensor) -> Tensor:
         return self.summarise(self.text_encoder(tokens))
 
+    def blended_sentences(self, tokens: Tensor) -> Tensor:
+        return self.summarise(self.with_blends(self.text_encoder(tokens)))
+
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device

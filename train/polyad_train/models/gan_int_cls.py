@@ -13,7 +13,18 @@ from polyad_train.losses import with_midpoints
 from polyad_train.models.base import TextToImage
 from polyad_train.models.character_encoder import CharacterEncoder
 from polyad_train.models.cp import CPConfig, LayerPlan, plan_layer
-from polyad_train.models.layers import Bottleneck, activation, doubling, normalised, vector_to_4px
+from polyad_train.models.layers import (
+    Bottleneck,
+    ExtraBlocks,
+    Extras,
+    activation,
+    cp_blocks,
+    doubling,
+    mapping_network,
+    normalised,
+    plan_extras,
+    vector_to_4px,
+)
 from polyad_train.models.word_encoder import WordEncoder
 
 CONDITION_SIZE = 128
@@ -27,6 +38,8 @@ class GanIntClsConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, t
     width: Annotated[int, Meta(ge=4, le=256)] = 64
     cp: CPConfig | None = None
     layers: dict[str, LayerPlan] | None = None  # each layer's own plan, in place of `width` and `cp`
+    extra_blocks: ExtraBlocks = None
+    mapping_only: bool = False  # of the extra blocks
     noise_size: Annotated[int, Meta(ge=1)] = 100
     text_encoder: Literal["words", "characters"] = "words"
     word_size: Annotated[int, Meta(ge=1)] = 64
@@ -44,6 +57,9 @@ class GanIntClsConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, t
     @property
     def input_size(self) -> int:
         return CONDITION_SIZE + self.noise_size
+
+    def extras(self) -> Extras:
+        return plan_extras(self.extra_blocks or 0, self.width / 64, self.mapping_only)
 
     def plan(self) -> dict[str, LayerPlan]:
         """A block's channels are those inside it."""
@@ -98,8 +114,15 @@ class Generator(nn.Module):
         # With three outputs there is nothing to gain by decomposing the last layer.
         self.to_image = nn.Sequential(nn.ConvTranspose2d(at_32, 3, 4, stride=2, padding=1), nn.Tanh())
         nn.init.normal_(self.to_image.get_parameter("0.weight"), std=0.02)
+        extras = config.extras()
+        self.mapping = mapping_network(config.noise_size, extras)
+        self.extra_4px, self.extra_8px, self.extra_16px = (
+            cp_blocks(plan[f"to_{side}px"].channels, side, extras) for side in (4, 8, 16)
+        )
 
     def forward(self, sentences: Tensor, noise: Tensor) -> Tensor:
-        features = torch.cat([self.condition(sentences), noise], dim=1)[:, :, None, None]
-        features = self.to_8px(self.to_4px(features))
-        return self.to_image(self.to_32px(self.to_16px(features)))
+        features = torch.cat([self.condition(sentences), self.mapping(noise)], dim=1)[:, :, None, None]
+        features = self.extra_4px(self.to_4px(features))
+        features = self.extra_8px(self.to_8px(features))
+        features = self.extra_16px(self.to_16px(features))
+        return self.to_image(self.to_32px(features))

@@ -18,36 +18,60 @@ def _halving_stack(channels: Sequence[int], kernel: int) -> list[nn.Module]:
     return layers
 
 
-class ProjectedDiscriminator(nn.Module):
-    """One head on the pixels and one on each backbone stage (after Sauer et al. 2021), all ending at one size.
+class ProjectionHeads(nn.Module):
+    """Scores the features of several heads by their projection on the sentence (Miyato and Koyama 2018).
 
     Spectral norm would slow its learning. Muon's bounded steps and decay keep its weights in check instead.
     """
 
-    def __init__(self, stage_channels: Sequence[int], sentence_size: int) -> None:
+    def __init__(self, heads: list[nn.Module], sentence_size: int) -> None:
         super().__init__()
-        fine, middle, coarse = stage_channels
-        self.heads = nn.ModuleList(
-            [
-                nn.Sequential(*_halving_stack([3, 16, 32, 64, _HEAD_WIDTH], kernel=4)),
-                nn.Sequential(*_halving_stack([fine, 64, _HEAD_WIDTH], kernel=3)),
-                nn.Sequential(*_halving_stack([middle, _HEAD_WIDTH], kernel=4)),
-                nn.Sequential(nn.Conv2d(coarse, _HEAD_WIDTH, 3, padding=1), nn.LeakyReLU(0.2)),
-            ]
-        )
+        self.heads = nn.ModuleList(heads)
         # The bias is the unconditional score, and the weight the projection on the sentence.
-        self.direction = nn.Linear(sentence_size, len(self.heads) * _HEAD_WIDTH)
+        self.direction = nn.Linear(sentence_size, len(heads) * _HEAD_WIDTH)
         self.direction.weight.data.mul_(0.1)
-        self.offset = nn.Parameter(torch.zeros(len(self.heads), 1))
-
-    def describe(self, views: Sequence[Tensor]) -> Tensor:
-        """From the pixels and the stages to n x heads x patches x width, which serves any number of captions."""
-        return torch.stack([to_sequence(head(view)) for head, view in zip(self.heads, views, strict=True)], dim=1)
+        self.offset = nn.Parameter(torch.zeros(len(heads), 1))
 
     def score(self, descriptions: Tensor, sentences: Tensor) -> Tensor:
         """n x heads x patches: high where a picture is real and fits its sentence."""
         directions = self.direction(sentences).view(len(sentences), -1, 1, _HEAD_WIDTH)
         return (descriptions * directions).sum(3).float() + self.offset
+
+
+class ProjectedDiscriminator(ProjectionHeads):
+    """One head on the pixels and one on each backbone stage (after Sauer et al. 2021), all ending at one size."""
+
+    def __init__(self, stage_channels: Sequence[int], sentence_size: int) -> None:
+        fine, middle, coarse = stage_channels
+        heads: list[nn.Module] = [
+            nn.Sequential(*_halving_stack([3, 16, 32, 64, _HEAD_WIDTH], kernel=4)),
+            nn.Sequential(*_halving_stack([fine, 64, _HEAD_WIDTH], kernel=3)),
+            nn.Sequential(*_halving_stack([middle, _HEAD_WIDTH], kernel=4)),
+            nn.Sequential(nn.Conv2d(coarse, _HEAD_WIDTH, 3, padding=1), nn.LeakyReLU(0.2)),
+        ]
+        super().__init__(heads, sentence_size)
+
+    def describe(self, views: Sequence[Tensor]) -> Tensor:
+        """From the pixels and the stages to n x heads x patches x width, which serves any number of captions."""
+        return torch.stack([to_sequence(head(view)) for head, view in zip(self.heads, views, strict=True)], dim=1)
+
+
+class VitDiscriminator(ProjectionHeads):
+    """At each tap of a vision transformer, one head on the patches and one on the class token."""
+
+    def __init__(self, channels: int, taps: int, sentence_size: int) -> None:
+        def head(last: nn.Module) -> nn.Module:
+            return nn.Sequential(nn.Conv2d(channels, _HEAD_WIDTH, 1), nn.LeakyReLU(0.2), last, nn.LeakyReLU(0.2))
+
+        on_patches = [head(nn.Conv2d(_HEAD_WIDTH, _HEAD_WIDTH, 3, stride=2, padding=1)) for _ in range(taps)]
+        on_the_whole = [head(nn.Conv2d(_HEAD_WIDTH, _HEAD_WIDTH, 1)) for _ in range(taps)]
+        super().__init__(on_patches + on_the_whole, sentence_size)
+
+    def describe(self, whole: Tensor, patches: Tensor) -> Tensor:
+        """From a backbone's `Tokens` to n x heads x patches x width."""
+        maps = [*patches.permute(1, 0, 4, 2, 3), *whole.transpose(0, 1)[..., None, None]]
+        features = [to_sequence(head(one)) for head, one in zip(self.heads, maps, strict=True)]
+        return torch.stack(torch.broadcast_tensors(*features), dim=1)
 
 
 def pool_stages(stages: Sequence[Tensor]) -> Tensor:

@@ -44,8 +44,8 @@ class LatencyModel:
         self._move = _interpolated(measured.move)
 
     def fixed(self, config: ModelConfig) -> float:
-        """The call and the text encoder."""
-        call = self._call * (1 - _PIXELS_SHARE + _PIXELS_SHARE * (config.size / 64) ** 2)
+        """The call, the text encoder and the mapping network."""
+        call = self._call * (1 - _PIXELS_SHARE + _PIXELS_SHARE * (config.size / 64) ** 2) + self._mapping(config)
         if isinstance(config, GanIntClsConfig):
             return call + self._sentence_encoder(config)
         side, size = config.prompt_length**0.5, config.word_size
@@ -54,6 +54,19 @@ class LatencyModel:
             self._call * _PIXELS_SHARE * (own / 32) ** 2 for own in config.colour_sides if own < config.size
         )
         return call + config.text_layers * layer + coarser_colours
+
+    def cp_blocks(self, config: ModelConfig, side: int, channels: int) -> float:
+        """Of the extra blocks at this side, if there are any."""
+        blocks, _, ranks = config.extras()
+        if side not in ranks:
+            return 0.0
+        block = self._convolution(side, channels, channels, LayerPlan(channels, "fast", ranks[side]))
+        return blocks * (block + self._move(side, channels))
+
+    def _mapping(self, config: ModelConfig) -> float:
+        """It runs in float, where a weight takes as long to fetch as four in int8."""
+        blocks, width, _ = config.extras()
+        return blocks * (self._dense[1](1, 4 * width, width + 2 * config.noise_size) + 3 * self._move(1, width))
 
     def attention(self, config: ModelConfig, side: int, channels: int) -> float:
         """Of the image transformer at this side, if there is one. It runs in float."""

@@ -45,6 +45,8 @@ class Planner:
             return _candidates(self._teacher.plan()[name].channels, forms)
 
         teacher, ladder = self.predict(self._teacher).microseconds, outlines(self._teacher)
+        # A student keeps the mapping network as it is. Its own planned layers take over the CP blocks' work.
+        ladder = [replace(outline, mapping_only=bool(outline.extra_blocks)) for outline in ladder]
         search = cache(lambda rung: self._search(ladder[rung], candidates))
         last = len(ladder) - 1
         most = teacher / search(last)[0].microseconds
@@ -101,6 +103,7 @@ class Planner:
         latency = self._latency.vector_to_4px(inputs, plan) if side == 4 else self._latency.doubling(side, inputs, plan)
         harm = self._sensitivities[name][0].harm(inputs, width, plan)
         attention = self._latency.attention(outline, side, width)
+        latency += self._latency.cp_blocks(outline, side, width)
         return latency + attention, harm * (_ATTENDED_HARM if attention else 1)
 
 

@@ -13,4 +13,4 @@ RECIPES: dict[str, dict[str, type[FastConfig | PaperConfig | TimePaperConfig]]] 
     "time": {"fast": FastConfig, "paper": TimePaperConfig},
 }
 
-__all__ = ["RECIPES", "DistillationConfig", "PaperConfig", "Phase", "RecipeConfig", "TimePaperConfig"]
+__all__ = ["RECIPES", "DistillationConfig", "FastConfig", "PaperConfig", "Phase", "RecipeConfig", "TimePaperConfig"]

@@ -28,10 +28,11 @@ class Captioning(JointEmbedding):
     def step(self, batch: Batch, fraction: float) -> Losses:
         model = self._model
         with self._hardware.autocast():
-            words = model.text_encoder(batch.tokens)
+            prompts = model.text_encoder(self._batches.as_prompts(batch, self._short_prompts))
             images = self.embedder.train()(self._features[batch.indices])
-            losses = {"embedding": joint_embedding_loss(images, words.mean())}
+            losses = {"embedding": joint_embedding_loss(images, prompts.mean())}
             if model.captioner:
+                words = model.text_encoder(batch.tokens) if self._short_prompts else prompts
                 real = self._batches.half_mirrored(batch.indices)
                 logits = model.next_word_logits(words, model.captioner.features(real))
                 losses["caption"] = caption_surprise(logits, batch.tokens).mean()

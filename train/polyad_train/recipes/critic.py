@@ -1,40 +1,57 @@
-"""A projected discriminator in training."""
+"""Projected discriminators in training: heads on a ResNet for texture, and on a vision transformer for structure."""
+
+import random
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from polyad_train.augment import count_close_ups, jitter, to_view, wholes_and_close_ups
+from polyad_train.augment import count_close_ups, jitter, random_crops, to_view, wholes_and_close_ups
 from polyad_train.backbone import Backbone
 from polyad_train.data.batches import Batch, Batches
 from polyad_train.hardware import Hardware
 from polyad_train.losses import matching_aware_hinge
-from polyad_train.models.projected import ProjectedDiscriminator
+from polyad_train.models.projected import ProjectedDiscriminator, VitDiscriminator
 from polyad_train.optimiser import Optimiser
 from polyad_train.recipes.base import Losses, Parts
+from polyad_train.recipes.moments import MomentMatching
+from polyad_train.vit_backbone import TAPS, VitBackbone
+
+_STRUCTURE_WEIGHT, _MOMENTS_WEIGHT = 0.6, 6.0  # in the generator's loss, where the ResNet's heads have 1
+
+
+class Drawn(NamedTuple):
+    pictures: Tensor
+    views: list[Tensor]  # as `Critic.views` gives them
 
 
 class Critic:
-    def __init__(self, backbone: Backbone, batches: Batches, sentence_size: int, hardware: Hardware) -> None:
+    def __init__(
+        self, backbone: Backbone, vit: VitBackbone | None, batches: Batches, sentence_size: int, hardware: Hardware
+    ) -> None:
         self._backbone, self._batches, self._hardware = backbone, batches, hardware
         close_up_flag = count_close_ups(1, batches.size)
         self._discriminator = hardware.place(ProjectedDiscriminator(backbone.channels, sentence_size + close_up_flag))
         self._optimiser = Optimiser(self._discriminator, (0.0, 0.99), hardware, muon=True)
+        self._structure = vit and _StructureCritic(vit, batches, sentence_size, hardware)
         self.parts: Parts = {"discriminator": self._discriminator, "discriminator_optimiser": self._optimiser}
+        if self._structure:
+            self.parts |= self._structure.parts
 
     def views(self, images: Tensor) -> list[Tensor]:
         """The jittered pixels and the backbone's stages. The whole pictures come first, then any close-ups."""
         with self._hardware.autocast():
-            images = to_view(jitter(wholes_and_close_ups(images), self._batches.may_mirror))
+            images = to_view(jitter(wholes_and_close_ups(images), self._batches.may_mirror), self._backbone.view)
             return [images, *self._backbone(images)]
 
-    def judge(self, batch: Batch, fake_views: list[Tensor], sentences: Tensor, rate: float) -> Losses:
-        """Learn for one step, then score the generator. The first sentences are the batch's own."""
-        judge, wholes = self._discriminator, len(batch.indices)
-        real_views, own = self.views(self._batches.images(batch.indices)), self._conditions(sentences[:wholes])
+    def judge(self, batch: Batch, drawn: Drawn, sentences: Tensor, rate: float) -> Losses:
+        """Learn for one step, then give the generator's loss. The first sentences and pictures are the batch's own."""
+        judge, wholes, real = self._discriminator, len(batch.indices), self._batches.images(batch.indices)
+        real_views, own = self.views(real), self._conditions(sentences[:wholes])
         count = len(own)
         with self._hardware.autocast():
             # Midpoints have no real pictures to be compared with, so only the generator learns from them.
-            both = [torch.cat([real, fake[:count].detach()]) for real, fake in zip(real_views, fake_views, strict=True)]
+            both = [torch.cat([one, fake[:count].detach()]) for one, fake in zip(real_views, drawn.views, strict=True)]
             of_real, of_fake = judge.describe(both).split(count)
             loss = matching_aware_hinge(
                 real=judge.score(of_real, own),
@@ -43,11 +60,49 @@ class Critic:
             )
         self._optimiser.minimise(loss, rate)
         with self._hardware.autocast():
-            scores = judge.score(judge.describe(fake_views), self._conditions(sentences))
-        return {"discriminator": loss, "generator": -scores.mean()}
+            scores = judge.score(judge.describe(drawn.views), self._conditions(sentences))
+        losses = {"discriminator": loss, "generator": -scores.mean()}
+        if not self._structure:
+            return losses
+        more = self._structure.judge(real, drawn.pictures[:wholes], sentences[:wholes], rate, batch.chooser)
+        return losses | more | {"generator": losses["generator"] + more["generator"]}
 
     def _conditions(self, sentences: Tensor) -> Tensor:
         """A close-up may miss what the caption names, so it is only told that it is one, in a vector as long."""
         count, size = sentences.shape
         close_ups = count_close_ups(count, self._batches.size)
         return torch.block_diag(sentences, sentences.new_full((close_ups, 1), size**0.5)) if close_ups else sentences
+
+
+class _StructureCritic:
+    def __init__(self, vit: VitBackbone, batches: Batches, sentence_size: int, hardware: Hardware) -> None:
+        self._vit, self._may_mirror, self._hardware = vit, batches.may_mirror, hardware
+        self._discriminator = hardware.place(VitDiscriminator(vit.channels, TAPS, sentence_size))
+        self._optimiser = Optimiser(self._discriminator, (0.0, 0.99), hardware, muon=True)
+        self._moments = MomentMatching(3, vit.channels, hardware.team).to(hardware.device)
+        self.parts: Parts = {
+            "structure_discriminator": self._discriminator,
+            "structure_optimiser": self._optimiser,
+            "moments": self._moments,
+        }
+
+    def judge(self, real: Tensor, drawn: Tensor, sentences: Tensor, rate: float, chooser: random.Random) -> Losses:
+        # The transformer is most of a step's cost, and the generator learns nothing from the real half of it.
+        judge, reals = self._discriminator, max(2, len(real) // 2)
+        with self._hardware.autocast():
+            of_real, of_drawn = (
+                self._vit(random_crops(images, self._vit.side, self._may_mirror, chooser))
+                for images in (real[:reals], drawn)
+            )
+            features = judge.describe(*of_real)
+            loss = matching_aware_hinge(
+                real=judge.score(features, sentences[:reals]),
+                mismatched=judge.score(features, sentences[:reals].roll(1, dims=0)),
+                fake=judge.score(judge.describe(*(part.detach() for part in of_drawn)), sentences),
+            )
+        self._optimiser.minimise(loss, rate)
+        with self._hardware.autocast():
+            scores = judge.score(judge.describe(*of_drawn), sentences)
+        moments = self._moments(of_drawn.pooled(), of_real.pooled())
+        generator = _MOMENTS_WEIGHT * moments - _STRUCTURE_WEIGHT * scores.mean()
+        return {"structure discriminator": loss, "moments": moments, "generator": generator}

@@ -5,12 +5,13 @@ from typing import Annotated
 import msgspec
 import torch
 from msgspec import Meta
-from torch import Tensor, nn
+from torch import nn
 
 from polyad_train.augment import jitter, to_view, wholes_and_close_ups
-from polyad_train.backbone import DEFAULT_BACKBONE, Backbone
+from polyad_train.backbone import DEFAULT_BACKBONE, Backbone, View
 from polyad_train.budget import Claim, warm_hold_decay
 from polyad_train.data.batches import Batch, Batches, CaptionBatches
+from polyad_train.frozen import FrozenNetworks, weights_digest
 from polyad_train.hardware import Hardware
 from polyad_train.losses import feature_distance
 from polyad_train.models import TextToImage
@@ -18,8 +19,9 @@ from polyad_train.models.cp import Form
 from polyad_train.models.time import Time
 from polyad_train.optimiser import Optimiser
 from polyad_train.recipes.base import Losses, Phase
-from polyad_train.recipes.critic import Critic
+from polyad_train.recipes.critic import Critic, Drawn
 from polyad_train.recipes.matching import Matching
+from polyad_train.vit_backbone import VitBackbone
 
 # Shares of the budget. The backbone and the critic each make a step dearer, and need what came before.
 _FEATURES_FROM, _CRITIC_FROM = 0.45, 0.7
@@ -27,7 +29,7 @@ _FEATURE_WEIGHT, _FOOLING_WEIGHT = 1.0, 0.25
 _MATCHING_SHARE = 0.4  # of its weight in the teacher's training
 _WORDS_WEIGHT = 0.2
 _CRITIC_RATE, _ADVERSARIAL_MOMENTUM = 4e-3, 0.5
-_CUT_SHORT = 0.25  # the share of captions that lose their end, as users' prompts are shorter
+_SHORT_PROMPTS = 0.4
 
 
 class SpeedTarget(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -45,6 +47,8 @@ class DistillationConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True
     backbone: str = DEFAULT_BACKBONE
     batch_size: Annotated[int, Meta(ge=2, le=4096)] = 16
     rate: Annotated[float, Meta(gt=0)] = 8e-3
+    structure_backbone: str | None = None  # as in the fast recipe; it needs real images
+    view: View | None = None
 
 
 class Distillation(Phase):
@@ -60,6 +64,7 @@ class Distillation(Phase):
         batches: CaptionBatches,
         hardware: Hardware,
         embedder: nn.Module | None = None,
+        vit: VitBackbone | None = None,
     ) -> None:
         """If the batches have images, a discriminator holds the student to them, and `embedder` to its words."""
         self._student, self._teacher, self._backbone, self._hardware = student, teacher, backbone, hardware
@@ -70,9 +75,12 @@ class Distillation(Phase):
         self._optimiser = Optimiser(
             student if self._own_encoder else student.generator, (0.9, 0.99), hardware, muon=True
         )
-        self.parts = {"distillation_optimiser": self._optimiser}
+        self._batches, self.keeps_heads = batches, isinstance(batches, Batches)
+        frozen = {"backbone": backbone.digest, "structure backbone": vit.digest if vit else None}
+        frozen["teacher's joint embedding"] = weights_digest(embedder) if embedder else None
+        self.parts = {"distillation_optimiser": self._optimiser, "frozen": FrozenNetworks(frozen)}
         self._critic = (
-            Critic(backbone, batches, student.sentence_size, hardware) if isinstance(batches, Batches) else None
+            Critic(backbone, vit, batches, student.sentence_size, hardware) if isinstance(batches, Batches) else None
         )
         self._may_mirror = isinstance(batches, Batches) and batches.may_mirror  # as the real images are
         if self._critic:
@@ -80,7 +88,7 @@ class Distillation(Phase):
 
     def step(self, batch: Batch, fraction: float) -> Losses:
         pace = warm_hold_decay(fraction, hold_until=0.2)
-        tokens = _cut_some_short(batch.tokens)
+        tokens = self._batches.as_prompts(batch, _SHORT_PROMPTS)
         text = self._teacher.with_blends(self._teacher.text_encoder(tokens))
         sentences = self._teacher.summarise(text)
         noise = self._teacher.random_noise(len(sentences))
@@ -97,22 +105,16 @@ class Distillation(Phase):
             with self._hardware.autocast():
                 # Pixels alone would blur the texture.
                 both = wholes_and_close_ups(torch.cat([drawn, wanted], dim=1))
-                drawn, wanted = to_view(jitter(both, self._may_mirror)).chunk(2, dim=1)
-                stages = self._backbone(drawn)
+                view, wanted = to_view(jitter(both, self._may_mirror), self._backbone.view).chunk(2, dim=1)
+                stages = self._backbone(view)
                 losses["features"] = feature_distance(stages, self._backbone(wanted))
             loss = loss + _FEATURE_WEIGHT * losses["features"]
             if self._critic and fraction >= _CRITIC_FROM:
                 self._optimiser.set_momentum(_ADVERSARIAL_MOMENTUM)
-                losses |= self._critic.judge(batch, [drawn, *stages], sentences, _CRITIC_RATE * pace)
+                losses |= self._critic.judge(batch, Drawn(drawn, [view, *stages]), sentences, _CRITIC_RATE * pace)
                 loss = loss + _FOOLING_WEIGHT * losses["generator"]
                 if self._matching:
-                    losses["matching"] = self._matching(stages, sentences)
+                    losses["matching"] = self._matching(stages, self._teacher.blended_sentences(batch.tokens))
                     loss = loss + _MATCHING_SHARE * self._matching.weight * losses["matching"]
         self._optimiser.minimise(loss, self._rate * pace)
         return losses
-
-
-def _cut_some_short(tokens: Tensor) -> Tensor:
-    chance, share = torch.rand(2, len(tokens), 1, device=tokens.device)
-    kept = torch.where(chance < _CUT_SHORT, share, 1) * tokens.count_nonzero(dim=1).unsqueeze(1)
-    return tokens * (torch.arange(tokens.shape[1], device=tokens.device) <= kept)

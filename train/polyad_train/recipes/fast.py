@@ -1,92 +1,91 @@
 """The default recipe: the best pictures per minute."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta
 
-from polyad_runtime.tokenizer import split_words
-from polyad_train.backbone import DEFAULT_BACKBONE, fitted_backbone
-from polyad_train.data import CaptionedImages
-from polyad_train.data.batches import Batches
-from polyad_train.hardware import Hardware
-from polyad_train.models import ModelConfig, TextToImage
+from polyad_train.backbone import DEFAULT_BACKBONE, View, fitted_backbone
+from polyad_train.data.vocabulary import captions_name_their_pictures
+from polyad_train.models.projected import make_image_embedder
 from polyad_train.models.time import Time
 from polyad_train.recipes.adversarial import ProjectedAdversarial
-from polyad_train.recipes.base import Phase
+from polyad_train.recipes.base import Circumstances, Job, Phase
 from polyad_train.recipes.captioning import Captioning
 from polyad_train.recipes.joint_embedding import JointEmbedding
 from polyad_train.recipes.reconstruction import Reconstruction
+from polyad_train.vit_backbone import choose_structure_backbone, fitted_vit
 
 Rate = Annotated[float, Meta(gt=0)]
+Share = Annotated[float, Meta(ge=0, le=1)]
 
 _WARM_UP_SHARE = 0.04  # enough to spread the layouts over the noise before the discriminator has a say
-_LONGEST_NAME, _MOST_NAMESAKES = 8, 3
-_TEXT_RATE = 3e-3
+_SHORT_PROMPTS = 0.4
+_TEXT_RATE, _GENERATOR_RATE, _FINE_TUNING_RATE = 3e-3, 1.5e-3, 1e-3
 
 
 class FastConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="name", tag="fast"):
+    """`resolve` settles each None."""
+
     backbone: str = DEFAULT_BACKBONE
-    # The share of the generator's budget that goes to reconstruction; None lets the data decide.
-    reconstruction: Annotated[float, Meta(ge=0, le=1)] | None = None
+    reconstruction: Share | None = None  # of the generator's budget
     batch_size: Annotated[int, Meta(ge=2, le=4096)] | None = None
     reconstruction_rate: Rate = 1e-2
-    generator_rate: Rate = 1.5e-3
-    discriminator_rate: Rate = 3e-3
+    generator_rate: Rate | None = None
+    discriminator_rate: Rate | None = None
+    structure_backbone: str | None = None  # "none" resolves to None, and None to the default
+    view: View | None = None
+    short_prompts: Share | None = None  # of the captions, rewritten as people type prompts
+    train_text: bool | None = None  # without, the text encoder and the joint embedding are the source run's
 
-    def resolve(self, data: CaptionedImages, fine_tuning: bool = False) -> tuple["FastConfig", str | None]:
-        """Settle what was left open. Also gives a remark for the user, if there is one."""
-        warm_up = 0.0 if fine_tuning else _WARM_UP_SHARE  # it would blur what the generator has learnt
+    def resolve(self, given: Circumstances, say: Callable[[str], None]) -> "FastConfig":
+        warm_up = 0.0 if given.fine_tuning else _WARM_UP_SHARE  # it would blur what the generator has learnt
         share = warm_up if self.reconstruction is None else self.reconstruction
-        remark = None
-        if self.reconstruction is None and captions_name_their_pictures(data.captions):
+        if self.reconstruction is None and captions_name_their_pictures(given.data.captions):
             share = 1.0
-            remark = (
+            say(
                 "These captions name single pictures instead of describing kinds, so the generator learns by "
                 "reconstruction, and the seed will change little. Override this with --reconstruction SHARE."
             )
-        batch_size = self.batch_size or (64 if share == 1 else 16)
-        return msgspec.structs.replace(self, reconstruction=share, batch_size=batch_size), remark
-
-    def phases(
-        self, config: ModelConfig, model: TextToImage, batches: Batches, hardware: Hardware, backbone_file: Path | None
-    ) -> list[Phase]:
-        share, batch_size = self.reconstruction, self.batch_size
-        assert share is not None and batch_size is not None, "resolve the config first"
-        warm_up: list[Phase] = []
-        if share:
-            warm_up.append(Reconstruction(model, batches, hardware, share, batch_size, self.reconstruction_rate))
-        if share == 1 and not isinstance(model, Time):
-            return warm_up
-        backbone = fitted_backbone(self.backbone, backbone_file, batches, hardware)
-        text = (Captioning if isinstance(model, Time) else JointEmbedding)(
-            model, backbone, batches, hardware, _TEXT_RATE
+        adversarial, size = share < 1, given.data.images.shape[1]
+        view = (128 if given.on_gpu else 96) if adversarial else min(size, 96)
+        short_prompts = _SHORT_PROMPTS * adversarial  # part of a name does not name its picture
+        rate = _FINE_TUNING_RATE if given.fine_tuning else _GENERATOR_RATE
+        return msgspec.structs.replace(
+            self,
+            reconstruction=share,
+            batch_size=self.batch_size or (16 if adversarial and not given.on_gpu else 64),
+            structure_backbone=choose_structure_backbone(self.structure_backbone, given.files, say)
+            if adversarial
+            else None,
+            generator_rate=self.generator_rate or rate,
+            discriminator_rate=self.discriminator_rate or 2 * rate,
+            view=self.view or view,
+            short_prompts=short_prompts if self.short_prompts is None else self.short_prompts,
         )
-        if share == 1:
-            return [text, *warm_up]
-        rates = self.generator_rate, self.discriminator_rate
-        return [
-            text,
-            *warm_up,
-            ProjectedAdversarial(model, backbone, text.embedder, batches, hardware, batch_size, rates),
-        ]
 
-
-def captions_name_their_pictures(captions: Sequence[list[str]]) -> bool:
-    """True if most images have only a few words, among them one that hardly any other image has.
-
-    A discriminator sees too few examples of such a word to learn what it means.
-    """
-
-    def words_by_image() -> Iterator[set[str]]:
-        return (set(split_words(" ".join(own))) for own in captions)
-
-    images_with = Counter(word for words in words_by_image() for word in words)
-    named = sum(
-        len(words) <= _LONGEST_NAME and min(images_with[word] for word in words) <= _MOST_NAMESAKES
-        for words in words_by_image()
-    )
-    return named > len(captions) / 2
+    def phases(self, job: Job) -> list[Phase]:
+        model, batches, hardware = job.model, job.batches, job.hardware
+        share, batch_size, short_prompts = self.reconstruction, self.batch_size, self.short_prompts
+        assert share is not None and batch_size and short_prompts is not None, "resolve the config first"
+        phases: list[Phase] = []
+        if share:
+            phases.append(Reconstruction(model, batches, hardware, share, batch_size, self.reconstruction_rate))
+        if share == 1 and not isinstance(model, Time):
+            return phases
+        backbone = fitted_backbone(self.backbone, job.files.backbone, batches, hardware, self.view)
+        embedder = hardware.place(make_image_embedder(2 * sum(backbone.channels), model.sentence_size))
+        if self.train_text:
+            text = Captioning if isinstance(model, Time) else JointEmbedding
+            phases.insert(0, text(model, backbone, embedder, batches, hardware, _TEXT_RATE, short_prompts))
+        if share < 1:
+            vit = fitted_vit(self.structure_backbone, job.files.structure_backbone, batches, hardware, backbone.view)
+            assert self.generator_rate and self.discriminator_rate
+            rates = self.generator_rate, self.discriminator_rate
+            phases.append(
+                ProjectedAdversarial(
+                    model, backbone, vit, embedder, batches, hardware, batch_size, rates, short_prompts
+                )
+            )
+        return phases

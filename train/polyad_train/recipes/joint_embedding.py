@@ -7,10 +7,11 @@ from polyad_train.backbone import Backbone
 from polyad_train.budget import Claim, warm_hold_decay
 from polyad_train.data.batches import Batch, Batches, DeviceRows
 from polyad_train.data.rows import gather
+from polyad_train.frozen import FrozenNetworks
 from polyad_train.hardware import Hardware
 from polyad_train.losses import joint_embedding_loss
 from polyad_train.models import TextToImage
-from polyad_train.models.projected import make_image_embedder, pool_stages
+from polyad_train.models.projected import pool_stages
 from polyad_train.optimiser import Optimiser
 from polyad_train.recipes.base import Losses, Phase
 
@@ -22,14 +23,22 @@ class JointEmbedding(Phase):
     largest_batch = 128
 
     def __init__(
-        self, model: TextToImage, backbone: Backbone, batches: Batches, hardware: Hardware, rate: float
+        self,
+        model: TextToImage,
+        backbone: Backbone,
+        embedder: nn.Module,
+        batches: Batches,
+        hardware: Hardware,
+        rate: float,
+        short_prompts: float = 0,
     ) -> None:
         self._model, self._backbone, self._batches, self._hardware = model, backbone, batches, hardware
         self.batch_size, self._rate = min(self.largest_batch, len(batches)), rate
         self.claim = Claim(_MOST_SHARE, max(_FEWEST_STEPS, _MOST_EPOCHS * len(batches) // self.batch_size))
-        self.embedder = hardware.place(make_image_embedder(2 * sum(backbone.channels), model.sentence_size))
+        self.embedder, self._short_prompts = embedder, short_prompts
         self._optimiser = self._make_optimiser()
         self.parts = {"embedder": self.embedder, "text_optimiser": self._optimiser}
+        self.parts["frozen"] = FrozenNetworks({"backbone": backbone.digest})
 
     def _make_optimiser(self) -> Optimiser:
         return Optimiser(nn.ModuleList([self._model.text_encoder, self.embedder]), (0.9, 0.99), self._hardware)
@@ -43,7 +52,7 @@ class JointEmbedding(Phase):
     def step(self, batch: Batch, fraction: float) -> Losses:
         images = self.embedder.train()(self._features[batch.indices])
         with self._hardware.autocast():
-            sentences = self._model.sentences(batch.tokens)
+            sentences = self._model.sentences(self._batches.as_prompts(batch, self._short_prompts))
         loss = joint_embedding_loss(images, sentences.float())
         self._optimiser.minimise(loss, self._rate * warm_hold_decay(fraction, hold_until=0.3))
         return {"embedding": loss}

@@ -15,6 +15,8 @@ _MOST_COMPONENTS, _MOST_IMAGES = 32, 8192
 _RIDGE = 0.05
 _FAINTEST = 0.05  # of the first component's deviation
 _LEAST_VARIANCE = 0.1  # or pictures with one layout would have their rounding errors magnified
+_FULL_WEIGHT, _FADED_WEIGHT = 2.0, 0.03
+_ALIKE, _VARIED = 0.15, 0.35  # the code's covariance with the noise: 0 if seeds change nothing, 1 if it follows exactly
 
 
 class LayoutCode:
@@ -32,7 +34,8 @@ class LayoutCode:
         ridge = _RIDGE * len(sentences) * torch.eye(sentences.shape[1], device=sentences.device)
         ridge[-1, -1] = 0  # the mean is not shrunk
         self._explained = torch.linalg.solve(sentences.T @ sentences + ridge, sentences.T @ thumbnails)
-        variances, directions = torch.linalg.eigh((thumbnails - sentences @ self._explained).T.cov())
+        left_open = (thumbnails - sentences @ self._explained).T.cov().double()  # in fp32, few images may not converge
+        variances, directions = (one.float() for one in torch.linalg.eigh(left_open))
         count = min(_MOST_COMPONENTS, model.noise_size // 2)
         deviations = variances.flip(0)[:count].clamp_min(_LEAST_VARIANCE).sqrt()
         self._components = (directions.flip(1)[:, :count] / deviations)[:, deviations >= _FAINTEST * deviations[0]]
@@ -40,6 +43,13 @@ class LayoutCode:
     def __call__(self, images: Tensor, sentences: Tensor) -> Tensor:
         """n x components. Over the real pictures, each has mean 0 and variance 1, like the noise."""
         return (_thumbnails(images.float()) - _with_one(sentences) @ self._explained) @ self._components
+
+
+def layout_loss(code: Tensor, noise: Tensor) -> Tensor:
+    """Weighted. It fades once seeds differ, as most of the layouts that it asks for are no picture."""
+    noise = noise[:, : code.shape[1]]
+    alike = ((_VARIED - (code.detach() * noise).mean()) / (_VARIED - _ALIKE)).clamp(0, 1)
+    return (_FADED_WEIGHT + alike * (_FULL_WEIGHT - _FADED_WEIGHT)) * functional.mse_loss(code, noise)
 
 
 def _with_one(sentences: Tensor) -> Tensor:

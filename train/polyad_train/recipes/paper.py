@@ -1,6 +1,6 @@
 """The CP paper's recipe: GAN-int-cls's own discriminator and losses, with Adam."""
 
-from pathlib import Path
+from collections.abc import Callable
 from typing import Annotated
 
 import msgspec
@@ -11,14 +11,14 @@ from torch.nn import functional
 
 from polyad_train.backbone import DEFAULT_BACKBONE, Backbone, fitted_backbone
 from polyad_train.budget import Claim
-from polyad_train.data import CaptionedImages
 from polyad_train.data.batches import Batch, Batches
 from polyad_train.hardware import Hardware, Network
 from polyad_train.losses import matching_aware_cross_entropy, with_midpoints
-from polyad_train.models import ModelConfig, TextToImage
+from polyad_train.models import TextToImage
 from polyad_train.models.discriminator import Discriminator
+from polyad_train.models.projected import make_image_embedder
 from polyad_train.optimiser import Optimiser
-from polyad_train.recipes.base import Losses, Phase
+from polyad_train.recipes.base import Circumstances, Job, Losses, Phase
 from polyad_train.recipes.joint_embedding import JointEmbedding
 from polyad_train.recipes.pretraining import LayerwisePretraining
 from polyad_train.recipes.schedules import Schedule, pace
@@ -34,14 +34,14 @@ class PaperConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_f
     schedule: Schedule = "multistep"
     pretraining: bool = True
 
-    def resolve(self, data: CaptionedImages, fine_tuning: bool = False) -> tuple["PaperConfig", str | None]:
-        return msgspec.structs.replace(self, pretraining=self.pretraining and not fine_tuning), None
+    def resolve(self, given: Circumstances, say: Callable[[str], None]) -> "PaperConfig":
+        return msgspec.structs.replace(self, pretraining=self.pretraining and not given.fine_tuning)
 
-    def phases(
-        self, config: ModelConfig, model: TextToImage, batches: Batches, hardware: Hardware, backbone_file: Path | None
-    ) -> list[Phase]:
-        backbone = fitted_backbone(self.backbone, backbone_file, batches, hardware)
-        phases: list[Phase] = [JointEmbedding(model, backbone, batches, hardware, _TEXT_RATE)]
+    def phases(self, job: Job) -> list[Phase]:
+        config, model, batches, hardware, files = job
+        backbone = fitted_backbone(self.backbone, files.backbone, batches, hardware)
+        embedder = hardware.place(make_image_embedder(2 * sum(backbone.channels), model.sentence_size))
+        phases: list[Phase] = [JointEmbedding(model, backbone, embedder, batches, hardware, _TEXT_RATE)]
         initialise_as_dcgan(model.generator)
         if self.pretraining and config.cp:
             phases.append(LayerwisePretraining(model, hardware))

@@ -1,6 +1,7 @@
 """The reconstruction phase: draw each caption's own picture."""
 
 import torch
+from torch import nn
 
 from polyad_train.budget import Claim, warm_hold_decay
 from polyad_train.data.batches import Batch, Batches
@@ -23,7 +24,9 @@ class Reconstruction(Phase):
         self.claim, self.batch_size = Claim(share), batch_size
         # As the only phase it trains the text encoder too; otherwise that is trained already, and frozen.
         self._trains_text = share == 1 and not isinstance(model, Time)
-        self._optimiser = Optimiser(model if self._trains_text else model.generator, (0.9, 0.99), hardware, muon=True)
+        # At this rate the mapping network would learn an offset as large as the noise, and drown it.
+        layers = nn.ModuleList(part for name, part in model.generator.named_children() if name != "mapping")
+        self._optimiser = Optimiser(model if self._trains_text else layers, (0.9, 0.99), hardware, muon=True)
         self.parts = {"reconstruction_optimiser": self._optimiser}
 
     def begin(self) -> None:

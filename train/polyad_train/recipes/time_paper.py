@@ -1,6 +1,6 @@
 """The TIME paper's recipe: generator, text encoder and captioning discriminator learn together, from nothing."""
 
-from pathlib import Path
+from collections.abc import Callable
 from typing import Annotated
 
 import msgspec
@@ -9,17 +9,15 @@ from msgspec import Meta
 from torch import Tensor
 
 from polyad_train.budget import Claim
-from polyad_train.data import CaptionedImages
 from polyad_train.data.batches import Batch, Batches
 from polyad_train.hardware import Hardware
 from polyad_train.losses import caption_surprise
-from polyad_train.models import ModelConfig, TextToImage
 from polyad_train.models.time import Time, TimeConfig
 from polyad_train.models.time.discriminator import Discriminator
 from polyad_train.models.time.text import Words
 from polyad_train.optimiser import Optimiser
 from polyad_train.recipes import time_losses
-from polyad_train.recipes.base import Losses, Phase
+from polyad_train.recipes.base import Circumstances, Job, Losses, Phase
 from polyad_train.recipes.schedules import Schedule, pace
 
 _BETAS = 0.0, 0.99
@@ -35,12 +33,11 @@ class TimePaperConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, t
     hinge: time_losses.Hinge = "annealed"
     r1_weight: Annotated[float, Meta(ge=0)] = 0.05
 
-    def resolve(self, data: CaptionedImages, fine_tuning: bool = False) -> tuple["TimePaperConfig", str | None]:
-        return self, None
+    def resolve(self, given: Circumstances, say: Callable[[str], None]) -> "TimePaperConfig":
+        return self
 
-    def phases(
-        self, config: ModelConfig, model: TextToImage, batches: Batches, hardware: Hardware, backbone_file: Path | None
-    ) -> list[Phase]:
+    def phases(self, job: Job) -> list[Phase]:
+        config, model, batches, hardware, _ = job
         assert isinstance(config, TimeConfig) and isinstance(model, Time)
         return [MutualTranslation(self, model, hardware.place(Discriminator(config, model)), batches, hardware)]
 

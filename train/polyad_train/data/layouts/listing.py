@@ -53,10 +53,14 @@ class Item(msgspec.Struct, gc=False):
 
 @dataclass(frozen=True)
 class Listing:
-    origin: str
+    layout: str
     items: list[Item]
     terms: str = OWN_TERMS
     made_split: bool = False
+
+    @property
+    def origin(self) -> str:
+        return f"{self.layout}, with about a tenth held out for testing" if self.made_split else self.layout
 
     def with_a_split(self) -> "Listing":
         """Without one of its own, an image's name decides, so that the split holds as images are added."""
@@ -69,7 +73,7 @@ class Listing:
             return self
         for item in [item for item in candidates if _lot(item) < 1 / _ONE_IN] or [min(candidates, key=_lot)]:
             item.split = "test"
-        return replace(self, origin=f"{self.origin}, with about a tenth held out for testing", made_split=True)
+        return replace(self, made_split=True)
 
 
 def split_of_folder(name: str) -> Split | None:

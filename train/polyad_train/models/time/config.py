@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from polyad_train.models.cp import CPConfig, LayerPlan, plan_layer
+from polyad_train.models.layers import ExtraBlocks, Extras, plan_extras
 
 if TYPE_CHECKING:
     from polyad_train.models.time.model import Time
@@ -37,6 +38,9 @@ class TimeConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_fi
     sentence_vector: bool | None = None  # joins the noise; None is no, unless `fit` finds that the data needs it
     captioning: bool = True
     aggregated: bool = True  # each stage from 32 px on adds colours to the picture; else only the last
+    extra_blocks: ExtraBlocks = None
+    mapping_only: bool = False  # of the extra blocks
+    end_token: bool | None = None  # pixels may attend to it in place of a word; None is no, or leaves it to `fit`
     noise_size: Annotated[int, Meta(ge=1)] = 100
     word_size: Annotated[int, Meta(ge=4, multiple_of=4)] = 96
     text_layers: Annotated[int, Meta(ge=1, le=24)] = 4
@@ -62,6 +66,9 @@ class TimeConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_fi
 
     def attention(self) -> dict[int, AttentionPlan]:
         return {32: self.attention_32px, 64: self.attention_64px}
+
+    def extras(self) -> Extras:
+        return plan_extras(self.extra_blocks or 0, self.width / 32, self.mapping_only)
 
     def plan(self) -> dict[str, LayerPlan]:
         """A block's channels are those inside it."""

@@ -5,7 +5,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from polyad_train.models.equalised import Equalised
-from polyad_train.models.layers import Bottleneck, activation, doubling, normalised, vector_to_4px
+from polyad_train.models.layers import (
+    Bottleneck,
+    Residual,
+    activation,
+    cp_blocks,
+    doubling,
+    mapping_network,
+    normalised,
+    vector_to_4px,
+)
 from polyad_train.models.time.config import TimeConfig
 from polyad_train.models.time.image_transformer import ImageTransformer
 from polyad_train.models.time.text import Words
@@ -29,6 +38,7 @@ class Stage(nn.Module):
         )
         self.block = Bottleneck(own.channels, block) if block else None
         self.activation = activation()
+        self.extra = cp_blocks(own.channels, side, config.extras())
         self.colours = nn.Conv2d(own.channels, 3, 1, bias=side == config.size) if side in config.colour_sides else None
 
     def forward(self, features: Tensor, words: Words) -> Tensor:
@@ -38,24 +48,29 @@ class Stage(nn.Module):
             features = self.activation(features)
         if self.transformer:
             features = self.transformer(features, words)
-        return self.activation(self.block(features)) if self.block else features
+        return self.extra(self.activation(self.block(features)) if self.block else features)
 
 
 class Generator(Equalised):
     def __init__(self, config: TimeConfig) -> None:
         super().__init__()
-        self.sentence_vector = config.sentence_vector
+        self.size, self.sentence_vector = config.size, config.sentence_vector
         self.stages, inputs = nn.ModuleDict(), config.input_size
         for side in config.sides:
             self.stages[f"{side}px"] = stage = Stage(config, side, inputs)
             inputs = stage.channels
         self.to_image = nn.ConvTranspose2d(inputs, 3, 4, stride=2, padding=1) if config.size > side else None
+        self.mapping = mapping_network(config.noise_size, config.extras())
         self.initialise()
+        for block in self.modules():
+            if isinstance(block, Residual):
+                block.silence()
         for name, weight in self.named_parameters():
             if name.endswith(("colours.weight", "to_image.weight")):
                 weight.data.mul_(_QUIET_START)
 
     def forward(self, words: Words, noise: Tensor) -> Tensor:
+        noise = self.mapping(noise)
         features = (torch.cat([words.mean(), noise], dim=1) if self.sentence_vector else noise)[:, :, None, None]
         outputs = []
         for stage in self.stages.values():

@@ -15,7 +15,7 @@ class Time(TextToImage):
     generator: Generator
 
     def __init__(self, config: TimeConfig, words: int) -> None:
-        encoder = TextEncoder(words, config.word_size, config.text_layers, config.prompt_length)
+        encoder = TextEncoder(words, config.word_size, config.text_layers, config.prompt_length, bool(config.end_token))
         super().__init__(encoder, Generator(config), config.word_size, config.noise_size)
         self.captioner = Captioner(config, words) if config.captioning else None
 
