@@ -140,7 +140,7 @@ def test_bad_requests(run_copy):
     run_copy.weights_path.write_bytes(run_copy.weights_path.read_bytes()[:-9])
     with pytest.raises(PolyadError, match=r"model\.safetensors is damaged"):
         export(run_copy, "onnx")
-    run_copy.config_path.write_text(json.dumps({"format": "polyad run", "format_version": 2}))
+    run_copy.config_path.write_text(json.dumps({"format": "polyad run", "format_version": 99}))
     with pytest.raises(PolyadError, match="Upgrade"):
         export(run_copy, "onnx")
     shutil.rmtree(run_copy.folder)

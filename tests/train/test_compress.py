@@ -43,6 +43,7 @@ def teacher(tmp_path_factory, discs):
     return run
 
 
+@pytest.mark.slow
 def test_the_student_draws_what_the_teacher_draws(teacher, backbone_file):
     before = teacher.weights_path.read_bytes()
     arguments = "--steps", 200, "--rank-ratio", 1, "--form", "exact"

@@ -172,6 +172,7 @@ def test_nothing_is_overwritten(run_copy, discs):
         fit(Run(run_copy.samples_folder), tiny_settings(), discs, CPU)
 
 
+@pytest.mark.slow
 def test_the_commands_from_a_stopped_run_to_a_picture(discs_folder):
     arguments = ["fit", "--cp", "--width", 4, "--data", discs_folder, "--reconstruction", 1, "--json"]
     process = subprocess.Popen(command_line("edge-train", *arguments, "--minutes", 2), stdout=subprocess.PIPE)

@@ -20,6 +20,7 @@ from tests.train.jobs import JOBS, prepare, run_job, run_saving_always
 
 CPU = Hardware("cpu", "fp32")
 KILLS = 20
+ONE_QUICK = [JOBS[0], *(pytest.param(job, marks=pytest.mark.slow) for job in JOBS[1:])]
 
 # torch's autograd threads do not survive a fork, so children come from a server that has only imported it.
 PROCESSES = multiprocessing.get_context("forkserver")
@@ -70,7 +71,7 @@ def test_20_kills_lose_nothing(job, discs_folder, backbone_file, monkeypatch):
     assert_same_weights("broken", "whole")
 
 
-@pytest.mark.parametrize("job", JOBS)
+@pytest.mark.parametrize("job", ONE_QUICK)
 def test_ctrl_c_then_a_full_disk_lose_nothing(job, discs_folder, backbone_file, monkeypatch):
     given, run = (discs_folder, backbone_file, CPU), Run(Path("broken"))
     prepare(job, *given)
@@ -97,7 +98,7 @@ def test_ctrl_c_then_a_full_disk_lose_nothing(job, discs_folder, backbone_file, 
     assert_same_weights("broken", "whole")
 
 
-@pytest.mark.parametrize("job", JOBS)
+@pytest.mark.parametrize("job", ONE_QUICK)
 def test_a_non_finite_weight_keeps_the_last_checkpoint_and_the_run_goes_on_from_it(
     job, discs_folder, backbone_file, monkeypatch
 ):

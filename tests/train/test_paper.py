@@ -96,6 +96,7 @@ def test_shapes_show_what_their_captions_name():
         assert max(share_named(shapes.images[100:200], captions).values()) < 0.5
 
 
+@pytest.mark.slow
 def test_lr_find_plots_and_leaves_no_run(discs_folder, backbone_file):
     arguments = "--data", discs_folder, "--width", 4, "--steps", 25, "--batch-size", 4, "--highest-rate", 0.005
     backbone = "--backbone", TINY_BACKBONE, "--backbone-file", backbone_file

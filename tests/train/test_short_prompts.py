@@ -53,8 +53,9 @@ def test_every_kind_of_prompt_comes_up():
 
 def test_a_word_often_comes_with_the_subject_of_all_captions():
     items = [[f"word0 {' '.join(WORDS[start : start + 5])}"] for start in (1, 6, 11)] * 8
-    pairs = [words for _, words in prompts_of(items, 1) if len(words) == 2]
-    assert sum("word0" in words for words in pairs) > len(pairs) / 2
+    batches = CaptionBatches(items * 10, Tokenizer(WORDS, 6), CPU.device, seed=0)
+    pairs = [row[:2] for row in batches.keywords(torch.arange(240)).tolist() if sum(map(bool, row)) == 2]
+    assert sum(1 in tokens for tokens in pairs) > 0.4 * len(pairs)  # by its weight alone, in under a third
 
 
 def test_the_end_token_is_the_first_padding():

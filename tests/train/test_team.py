@@ -16,6 +16,8 @@ from tests.train.jobs import JOBS, prepare
 ROOT = Path(__file__).parents[2]
 TWO = ["--standalone", "--nproc-per-node", 2, "-m"]
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _on_processors(monkeypatch):
@@ -23,7 +25,7 @@ def _on_processors(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
 
 
-@pytest.mark.parametrize("job", [JOBS[0], JOBS[3], *(pytest.param(job, marks=pytest.mark.slow) for job in JOBS[1:3])])
+@pytest.mark.parametrize("job", JOBS)
 def test_the_ranks_see_different_data_and_end_with_equal_weights(job, discs_folder, backbone_file):
     prepare(job, discs_folder, backbone_file, Hardware("cpu", "fp32"))
     ends = []
@@ -43,7 +45,7 @@ def test_make_starts_a_team_that_keeps_to_one_clock_speaks_once_and_shares_its_e
     recipe = [
         "make",
         "--dry-run",
-        "--old-file=setup",
+        "--old-file=.venv/.all",
         "train-cp",
         "GPUS=2",
         f"DATA={discs_folder}",

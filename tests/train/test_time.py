@@ -60,10 +60,11 @@ def fast(steps, reconstruction=0.7, **changes):
 def teacher(tmp_path_factory, discs, backbone_file):
     folder = tmp_path_factory.mktemp("time")
     with contextlib.chdir(folder):
-        fit(run := Run(folder / "dense"), fast(120, width=8), discs, CPU, backbone_file)
+        fit(run := Run(folder / "dense"), fast(200, 0.8, width=8), discs, CPU, backbone_file)
     return run
 
 
+@pytest.mark.slow
 def test_the_fast_recipe_draws_and_captions(teacher, discs):
     assert list(map(main_colour, draw(teacher))) == list(COLOURS)
     photos = [f"{colour}.png" for colour in COLOURS]
@@ -87,6 +88,7 @@ def test_the_paper_recipe_learns_the_shapes_colours_in_both_directions():
         assert share_named(shown, texts)["colour"] > 0.7
 
 
+@pytest.mark.slow
 def test_the_ablations_are_options_and_a_run_resumes_to_the_same_weights(discs_folder):
     arguments = "fit", "--model", "TIME", "--recipe", "paper", "--data", discs_folder, "--width", 4, "--batch-size", 2
     arguments += "--heads", 3, "--attention-layers", 1, "--no-captioning", "--sentence-vector", "--cp"
@@ -115,11 +117,13 @@ def test_the_ablations_are_options_and_a_run_resumes_to_the_same_weights(discs_f
     torch.testing.assert_close(*(read_tensors(run.resume_path)[0] for run in (broken, whole)), atol=0, rtol=0)
 
 
+@pytest.mark.slow
 def test_named_pictures_get_the_sentence_vector(teacher, discs, backbone_file):
     fit(run := Run(Path("run")), fast(1, reconstruction=1), discs, CPU, backbone_file)
     assert [one.read_config().settings.model.sentence_vector for one in (run, teacher)] == [True, False]
 
 
+@pytest.mark.slow
 def test_a_planned_student_has_less_of_everything_and_exports(teacher, backbone_file):
     Path("layers.json").write_bytes(to_json(modelled_latencies()))
     student, options = Run(Path("student")), {"backbone": TINY_BACKBONE, "backbone_file": backbone_file}
@@ -140,12 +144,14 @@ def test_large_pictures_train_and_compress(size, discs_folder, backbone_file):
     assert "discriminator_optimiser/adam.0.step" in read_tensors(student.resume_path)[0]
 
 
+@pytest.mark.slow
 def test_the_dense_run_exports_without_its_captioner(teacher):
     folder, manifest = export(teacher, "onnx", "fp32")
     assert manifest.verification.fidelity.mean_psnr > 60
     assert b"captioner" not in (folder / manifest.model).read_bytes()
 
 
+@pytest.mark.slow
 def test_scores_tell_the_right_image_from_a_wrong_one(teacher, discs):
     scores = RunCaptioner(teacher).score(discs, pool=12)
     assert (scores.images, scores.pool) == (24, 12)
@@ -177,6 +183,7 @@ def test_a_photo_is_read_upright_and_at_any_depth():
         assert psnr(read_picture(Path(name), 64)[None], np.dstack([ramp] * 3)[None]) > 45
 
 
+@pytest.mark.slow
 def test_mistakes_get_one_message(teacher, trained_run):
     Path("note.png").write_text("no picture")
     for arguments, cause in [
