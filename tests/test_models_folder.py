@@ -57,6 +57,19 @@ def test_the_bird_takes_the_named_colour(generator):
     assert (np.argmax(red), np.argmax(blue)) == (0, 2)
 
 
+@pytest.mark.parametrize(("name", "size"), [("birds-time", 128), ("birds-time-256", 256)])
+def test_one_colour_word_paints_the_bird_and_not_the_background(name, size):
+    run = Run(MODELS / name)
+    model, tokenizer = run.read_model()[0], run.read_tokenizer()
+    assert size_of(run.folder) < 20e6 and run.heads_path.exists()
+    for channel, word in (0, "red"), (2, "blue"):
+        pictures = model.draw(tokenizer, [word] * 8, range(8))
+        assert pictures.shape[1:] == (size, size, 3)
+        small = shrink(pictures, 64).astype(float)
+        excess = small[..., channel] - small.mean(3)
+        assert excess[:, 24:40, 32:48].mean() > 20 + max(0, excess[:, :12, :24].mean())
+
+
 def test_time_captions_what_its_bundle_draws():
     assert Run(MODELS / "birds-time").weights_path.stat().st_size < 12e6
     colours, generator = ["red", "yellow", "blue", "black"], Generator.load(MODELS / "birds-time-cp")
