@@ -35,11 +35,11 @@ def varied_prompts():
     return [*prompts, *(prompt(0, count) for count in (300, 1000, 5000)), *(f"red {one * 9996}" for one in "Σﷺ𠀀")]
 
 
-def every_character():
+def every_character(wanted=lambda character: True):
     """Each one that this Python's Unicode knows, where its case matters to a sigma. In texts under the length limit."""
     known = [
         one for one in map(chr, range(1, sys.maxunicode + 1)) if unicodedata.category(one) not in ("Cn", "Co", "Cs")
     ]
     # Later versions of Unicode changed the categories of the first two, and NFKC turns the third into the first.
-    contexts = [f"{one}Σ aΣ{one}a " for one in known if one not in "\u0295\U0001171e\u02e4"]
+    contexts = [f"{one}Σ aΣ{one}a " for one in filter(wanted, known) if one not in "\u0295\U0001171e\u02e4"]
     return ["".join(contexts[start : start + 500]) for start in range(0, len(contexts), 500)]

@@ -17,6 +17,7 @@ from polyad_runtime.fidelity import psnr
 from polyad_runtime.pictures import decode_png
 from polyad_runtime.quality.sources import from_folder, from_prompts
 from polyad_runtime.tokenizer import split_words
+from polyad_train.data.spelling import spell
 from tests.embedding.support import (
     DAMAGE,
     FIRST_SEED,
@@ -74,7 +75,8 @@ def write_captions(texts):
 
 
 def test_pythons_words_for_every_character(driver):
-    texts = PROMPTS + every_character()
+    # Debian 12's utf8proc has Unicode 15, and Python a later one.
+    texts = PROMPTS + every_character(lambda one: spell([one], 15.0) == repr([one]))
     for text, words in zip(texts, json.loads(driver("words", given=texts)), strict=True):
         assert words == split_words(text)
 

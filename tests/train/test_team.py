@@ -55,6 +55,6 @@ def test_make_starts_a_team_that_keeps_to_one_clock_speaks_once_and_shares_its_e
     line = subprocess.check_output(recipe, cwd=ROOT, text=True, env={"PATH": os.environ["PATH"]}).strip()
     line = f"{ROOT}/{line} --width 4 --reconstruction 1 --json"
     result = subprocess.run(line, shell=True, capture_output=True, text=True, check=True)
-    assert json.loads(result.stdout)["training"]["finished"] and result.stderr.count("Training ") == 1
+    assert json.loads(result.stdout)["training"]["finished"] and result.stderr.count("minutes on 2 x") == 1
     refused = command("torchrun", *TWO, "polyad_train", "fit", "--data", discs_folder, "--out", "run", timeout=300)
     assert refused.returncode and "was trained with other settings" in refused.stderr
