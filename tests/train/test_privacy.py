@@ -39,7 +39,7 @@ def test_a_run_in_first_seen_order_resumes_in_it_and_exports_without_it(discs, m
     data, run = replace(discs, captions=[[" ".join(SECRET)], *discs.captions[1:]]), Run(Path("run"))
     first_seen = (*SECRET, *(word for word in build_vocabulary(data.all_captions()) if word not in SECRET))
     with monkeypatch.context() as patch:
-        patch.setattr("polyad_train.fit.build_vocabulary", lambda captions: list(first_seen))
+        patch.setattr("polyad_train.fit.build_vocabulary", lambda *_: list(first_seen))
         fit(run, tiny_settings(steps=2), data, Hardware("cpu", "fp32"))
     fit(run, tiny_settings(steps=3), data, Hardware("cpu", "fp32"))
     assert run.read_tokenizer().vocabulary == first_seen
