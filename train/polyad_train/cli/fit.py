@@ -1,7 +1,7 @@
 """edge-train fit and edge-train lr-find"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from typer import Option
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from polyad_train.config import Settings
     from polyad_train.run import Run
 
+
+T = TypeVar("T")
 
 _MAY_GROW = ("size", "extra_blocks", "captioning")
 
@@ -198,7 +200,7 @@ def _settings(
     return settings
 
 
-def _choose[T](kind: str, name: str, choices: dict[str, T]) -> T:
+def _choose(kind: str, name: str, choices: dict[str, T]) -> T:
     if name.lower() not in choices:
         raise PolyadError(f"There is no {kind} '{name}'. Choose from: {', '.join(choices)}.")
     return choices[name.lower()]
