@@ -146,6 +146,7 @@ def test_other_budgets(discs, budget, steps):
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
+@pytest.mark.slow
 def test_mixed_precision_moves_the_weights_as_fp32_does(discs, backbone_file, precision):
     def pictures(hardware, name):
         run = Run(Path(name))

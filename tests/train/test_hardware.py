@@ -39,6 +39,7 @@ class NoReadingBack(TorchFunctionMode):
 
 
 @pytest.mark.parametrize("job", JOBS)
+@pytest.mark.slow
 def test_no_step_reads_a_value_back_with_the_data_on_the_device(job, discs_folder, backbone_file, monkeypatch):
     prepare(job, discs_folder, backbone_file, CPU)
     monkeypatch.setattr(batches, "room_on", lambda device: math.inf)

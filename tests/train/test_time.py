@@ -136,6 +136,7 @@ def test_a_planned_student_has_less_of_everything_and_exports(teacher, backbone_
 
 
 @pytest.mark.parametrize("size", [128, 256])
+@pytest.mark.slow
 def test_large_pictures_train_and_compress(size, discs_folder, backbone_file):
     dense, student, data = Run(Path("dense")), Run(Path("student")), read_training_data(str(discs_folder), size)
     fit(dense, fast(2, reconstruction=0.5, size=size), data, CPU, backbone_file)
