@@ -1,6 +1,5 @@
 """The feature extractors in torch. Each takes uint8 pixels, so that its resizing is part of its graph."""
 
-import hashlib
 import tempfile
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorIncepti
 from polyad_export.reference.siglip import SIGLIP, load_siglip
 from polyad_runtime.errors import PolyadError
 from polyad_train.backbone import load_pretrained, standardise_input
+from polyad_train.frozen import weights_digest
 from polyad_train.models.base import from_pixels
 
 INCEPTION, DINO = "timm/inception_v3.tv_in1k", "timm/vit_small_patch14_dinov2.lvd142m"
@@ -20,10 +20,7 @@ _DINO_SMALL_SIDE, _DINO_SIDE = 112, 224
 
 
 def weights_hash(network: nn.Module) -> str:
-    digest = hashlib.sha256()
-    for tensor in network.state_dict().values():
-        digest.update(tensor.cpu().numpy().tobytes())
-    return digest.hexdigest()[:16]
+    return bytes(weights_digest(network).tolist()).hex()[:16]
 
 
 class TorchvisionInception(nn.Module):
