@@ -1,4 +1,4 @@
-"""What the papers' experiments share: train each variation, judge it, and print a table."""
+"""What the experiments share: train each variation, judge it, and print a table."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -11,7 +11,7 @@ from polyad_export.export import export
 from polyad_runtime import Generator
 from polyad_runtime.cli.common import log
 from polyad_runtime.quality.reference import QualityReference
-from polyad_runtime.quality.scores import score_all
+from polyad_runtime.quality.scores import Quality, score_all
 from polyad_runtime.quality.sources import from_prompts
 from polyad_train.backbones.resnet import load_backbone
 from polyad_train.data import CaptionedImages, read_test_data, read_training_data
@@ -28,6 +28,17 @@ Row = dict[str, str]
 Data = Annotated[str, Option(help="As for edge-train fit.")]
 Against = Annotated[Path | None, Option(help="A folder that edge-reference wrote; adds FID, IS and R-precision.")]
 Out = Annotated[Path, Option(help="Where the runs go. The same command resumes them.")]
+
+
+def print_table(title: str, rows: list[Row]) -> None:
+    """In Markdown."""
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
+    print(f"\n{title}\n", *(f"| {' | '.join(line)} |" for line in lines), sep="\n", flush=True)
+
+
+def score_bundle(bundle: Path, against: QualityReference, samples: int | None = None) -> Quality:
+    prompts, count = [caption.text for caption in against.captions], samples or against.manifest.basis.real_images
+    return score_all([from_prompts(Generator.load(bundle), prompts, count, 0)], against)[0]
 
 
 class Laboratory:
@@ -51,9 +62,7 @@ class Laboratory:
             if not fit(run, settings, self.train, Hardware(), self._backbone_file, log).finished:
                 raise SystemExit("Stopped. The same command resumes.")
             rows.append(row | self._judge(run) | judge_further(run, self.test))
-        lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
-        print(f"\n{title} on {self.train.name}, {settings.budget} each\n")
-        print(*(f"| {' | '.join(line)} |" for line in lines), sep="\n", flush=True)
+        print_table(f"{title} on {self.train.name}, {settings.budget} each", rows)
 
     def _judge(self, run: Run) -> Row:
         (model, _), tokenizer, cpu = run.read_model(), run.read_tokenizer(), Hardware("cpu", "fp32")
@@ -67,9 +76,8 @@ class Laboratory:
             scores |= {f"Drawn {kind}": f"{share:.0%}" for kind, share in shares.items()}
         if self._reference:
             against = QualityReference(self._reference, torch.get_num_threads())
-            bundle = Generator.load(export(run, "onnx", "fp32", run.folder.with_name(f"{run.name}-bundle"))[0])
-            prompts = [caption.text for caption in against.captions]
-            (quality,) = score_all([from_prompts(bundle, prompts, against.manifest.basis.real_images, 0)], against)
+            bundle = export(run, "onnx", "fp32", run.folder.with_name(f"{run.name}-bundle"))[0]
+            quality = score_bundle(bundle, against)
             scores |= {"FID": f"{quality.fid:.1f}", "Inception Score": f"{quality.inception_score:.2f}"}
             scores["R-precision"] = f"{quality.r_precision:.1f}%"
         return scores

@@ -15,16 +15,21 @@ from polyad_runtime.bench.latency import workload
 from polyad_runtime.bench.layer_timing import convolution_call
 from polyad_runtime.bundle import Bundle
 from polyad_runtime.tokenizer import PAD
+from polyad_train.nn.model import ModelConfig
 from polyad_train.runs.settings import settings_schema
 
 _RELEASE, _RELEASED_BUNDLE, _RELEASED_MS = "d7f7c28", "models/birds-time-cp", 0.7
 _KERNEL, _SIDE, _CHANNELS = 3, 32, 128
 
 
+def model_config(bundle: Bundle) -> ModelConfig:
+    return msgspec.convert(bundle.manifest.provenance["settings"], settings_schema()).model
+
+
 def model_multiply_adds(bundle: Bundle) -> float:
     """The mean over the reference prompts, counted in torch: the graph's work on padding and on zeros earns nothing."""
-    config = msgspec.convert(bundle.manifest.provenance["settings"], settings_schema()).model
-    model, references = config.build(bundle.tokenizer().vocabulary).eval().requires_grad_(False), bundle.references()
+    model = model_config(bundle).build(bundle.tokenizer().vocabulary).eval().requires_grad_(False)
+    references = bundle.references()
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         for reference in references:
             model(torch.tensor([[token for token in reference.tokens if token != PAD]]), model.random_noise(1))

@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks import time_paper
 from benchmarks.colour_words import agreed_colour, changed_pairs, edge_likeness
+from benchmarks.control import Student, plot_frontiers
 from benchmarks.paper import count_weights, ratio_for_papers_saving, with_ratio
 from benchmarks.races import race_of
 from benchmarks.untrained import write_widened
@@ -36,6 +37,15 @@ def test_each_shipped_bundle_has_a_teacher_and_earns_no_credit_for_wasted_multip
     race, opened = race_of(bundle), Bundle(bundle)
     assert race.teacher.read_config().settings.model.size == race.size
     assert 0.6 < model_multiply_adds(opened) / opened.manifest.arithmetic.multiply_adds < 1
+
+
+def test_the_controls_frontiers_run_from_the_cheapest_student_of_each_kind():
+    students = [Student("CP", 2, 3, 1, 0.5, 0, 20), Student("CP", 4, 2, 4, 0.7, 0, 30), Student("dense", 2, *[9] * 5)]
+    by_time, by_size, fid_by_time, _ = (axes.lines for axes in plot_frontiers(students, "Birds").axes)
+    assert [line.get_label() for line in by_time] == ["CP", "dense"]
+    assert by_time[0].get_xydata().tolist() == [[2, 0.7], [3, 0.5]]
+    assert by_size[0].get_xydata().tolist() == [[1, 0.5], [4, 0.7]]
+    assert fid_by_time[0].get_xydata().tolist() == [[2, 30], [3, 20]]
 
 
 def test_own_prompts_avoid_the_captions():

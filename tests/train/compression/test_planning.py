@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from polyad_runtime.tokenizer import Tokenizer
+from polyad_train.compression.planning.kernels import model_kernels
 from polyad_train.compression.planning.latency import LatencyModel
 from polyad_train.compression.planning.search import Planner
 from polyad_train.compression.planning.sensitivity import Sensitivity, measure_sensitivities
@@ -38,6 +39,11 @@ def test_the_teacher_has_no_error_and_more_speed_costs_more(planner):
     errors = [planner.predict(plan.config).error for plan in plans]
     assert 0 < errors[0] < errors[1] < errors[2]
     assert abs(planner.predict(CONFIG).error) < 1e-3 * errors[2]
+
+
+def test_a_whole_models_kernels_take_the_time_that_the_search_adds_up(planner):
+    student, latency = planner.plan(3), LatencyModel(modelled_latencies())
+    assert latency(model_kernels(CONFIG)) / latency(model_kernels(student.config)) == pytest.approx(student.speedup)
 
 
 def test_no_dense_plan_that_is_fast_enough_beats_the_chosen_one(planner):

@@ -13,6 +13,23 @@ _ADDITION, _PLAIN_COPIES = 0.35, 0.2
 _FIXED_SHARE, _PIXELS_SHARE = 0.5, 0.25
 
 
+def model_kernels(config: ModelConfig) -> list[Kernel]:
+    kernels, inputs = fixed_kernels(config), config.input_size
+    for layer, plan in (config.plan() | {Layer("output", config.size): LayerPlan(3)}).items():
+        kernels += layer_kernels(config, layer, inputs, plan) + attention_kernels(config, layer, plan)
+        inputs = channels_after(layer, inputs, plan)
+    return kernels
+
+
+def channels_after(layer: Layer, inputs: int, plan: LayerPlan) -> int:
+    return inputs if layer.kind in ("block", "extra") else plan.channels
+
+
+def attention_kernels(config: ModelConfig, layer: Layer, plan: LayerPlan) -> list[Kernel]:
+    """Of any attention that writes to the layer's output."""
+    return family_of(config).attention_kernels(config, layer.side, plan.channels) if layer.kind == "upsampling" else []
+
+
 def fixed_kernels(config: ModelConfig) -> list[Kernel]:
     """The call, the text encoder and the mapping network."""
     sizes = config.noise_size, config.mapping_width, config.mapping_width, config.noise_size

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from polyad_runtime.errors import PolyadError
 from polyad_train.choices import Form
-from polyad_train.compression.planning.kernels import fixed_kernels, layer_kernels
+from polyad_train.compression.planning.kernels import attention_kernels, channels_after, fixed_kernels, layer_kernels
 from polyad_train.compression.planning.latency import LatencyModel
 from polyad_train.compression.planning.sensitivity import Sensitivity
 from polyad_train.models import family_of
@@ -67,8 +67,7 @@ class Planner:
 
     def _attention(self, variant: ModelConfig) -> float:
         """The latency of a variant's attention at the teacher's widths."""
-        widths = {layer.side: own.channels for layer, own in self._teacher.plan().items() if layer.kind == "upsampling"}
-        return sum(self._latency(self._family.attention_kernels(variant, *pair)) for pair in widths.items())
+        return sum(self._latency(attention_kernels(variant, *pair)) for pair in self._teacher.plan().items())
 
     def _search(self, variant: ModelConfig, candidates: Callable[[Layer], Iterable[LayerPlan]]) -> list[Choice]:
         """The Pareto front of plans, fastest first. What follows a layer depends only on its channels."""
@@ -78,7 +77,7 @@ class Planner:
             for inputs, front in fronts.items():
                 steps: dict[int, list[Choice]] = {}
                 for plan in [LayerPlan(3)] if layer.kind == "output" else candidates(layer):
-                    outputs = inputs if layer.kind in ("block", "extra") else plan.channels
+                    outputs = channels_after(layer, inputs, plan)
                     steps.setdefault(outputs, []).append(self._step(variant, layer, inputs, plan))
                 for outputs, own in steps.items():
                     extended.setdefault(outputs, []).extend(_joined(front, _unbeaten(own)))
@@ -95,7 +94,7 @@ class Planner:
             error = sum(back.error(plan.rank, inputs, LayerPlan(inputs)) for back in self._sensitivities[layer][1::2])
         else:
             error = self._sensitivities[layer][0].error(inputs, width, plan)
-        if layer.kind == "upsampling" and (attention := self._family.attention_kernels(variant, layer.side, width)):
+        if attention := attention_kernels(variant, layer, plan):
             kernels, error = kernels + attention, error * _ATTENDED_ERROR
         return Choice(self._latency(kernels), error, () if layer.kind == "output" else ((layer, plan),))
 
