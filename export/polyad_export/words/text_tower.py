@@ -18,6 +18,7 @@ from polyad_export.reference.siglip import SIGLIP, WEIGHTS, download
 from polyad_runtime.errors import PolyadError
 from polyad_runtime.storage.cache import cache_folder
 from polyad_runtime.storage.files import sha256, write_atomically
+from polyad_train.device.hardware import processor_dtype
 
 _PIECES = "spiece.model"
 _PREFIX, _LAYERS, _HEADS, _WIDTH, _LENGTH, _PAD = "text_model.", 12, 12, 768, 64, 1
@@ -37,8 +38,7 @@ class TextTower:
 
     def __init__(self, weights: Path | None = None) -> None:
         """`weights` has spiece.model beside it. Without it, both come from the hub's cache or else the hub."""
-        # Processors with no bf16 instructions emulate it, far more slowly than they run fp32.
-        self._type = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
+        self._type = processor_dtype()
         try:
             self._pieces = SentencePieceProcessor(str(weights.with_name(_PIECES)) if weights else download(_PIECES))
             with safe_open(weights or download(WEIGHTS), "pt") as file:

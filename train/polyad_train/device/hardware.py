@@ -149,8 +149,12 @@ def _fastest_precision(device: torch.device) -> Precision:
     if device.type == "cuda":
         major, _ = torch.cuda.get_device_capability()
         return "bf16" if major >= 8 else "fp16" if major == 7 else "fp32"
-    # Emulated bf16 is slower than fp32.
-    return "bf16" if torch.cpu.get_capabilities().get("avx512_bf16") else "fp32"
+    return "bf16" if processor_dtype() == torch.bfloat16 else "fp32"
+
+
+def processor_dtype() -> torch.dtype:
+    """The faster of bf16 and fp32. With no instructions for it, bf16 is emulated."""
+    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
 
 
 def _keep_freed_memory() -> None:
