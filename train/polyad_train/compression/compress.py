@@ -31,6 +31,8 @@ from polyad_train.runs.resolving import choose_mirroring, resolve_distillation
 from polyad_train.runs.run import Run, RunConfig, TrainingSummary
 from polyad_train.runs.settings import Settings
 
+_FURTHER_RATE = 3e-3  # where the rate had fallen to when the student first met the discriminators
+
 
 def compress(
     source: Run,
@@ -66,7 +68,10 @@ def compress(
     stored = hardware.distributed.as_leader(run.read_resumed_settings)
     digests = sha256(source.weights_path.read_bytes()), data.fingerprint() if data else None
     asked = DistillationConfig(digests[0], target, digests[1], backbone, structure_backbone=structure_backbone)
+    earlier = shape if isinstance(shape, Run) and _has_learnt_from(shape, digests[0]) else None
     recipe = resolve_distillation(asked, dense.settings, stored, files, hardware.device.type == "cuda", log)
+    if earlier and data and not stored:
+        recipe = replace(recipe, adversarial=1.0, rate=_FURTHER_RATE)
     variants = family.students(dense.settings.model)  # with no latency to meet, the middle one is taken
     model = replace(variants[len(variants) // 2], cp=shape if isinstance(shape, CPConfig) else None)
     settings = Settings(model, recipe, budget, seed)
@@ -100,13 +105,17 @@ def compress(
         student = hardware.place(settings.model.build(tokenizer.vocabulary))
         if not run.resume_path.exists():
             start_from_teacher(student.text_encoder, teacher.text_encoder)
-            if isinstance(shape, Run):
+            if earlier:
+                copy_weights(student, earlier.read_model()[0].state_dict())
+            elif isinstance(shape, Run):
                 copy_weights(student.generator, shape.read_model()[0].generator.state_dict())
             elif not target or family.inherits_weights:
                 start_from_teacher(student.generator, teacher.generator)
         # The student must bend the noise as its teacher does, or it would learn other poses.
         student.mapping.requires_grad_(False).load_state_dict(teacher.mapping.state_dict())
         phase = _distillation(recipe, student, teacher, source, batches, hardware, family.traits, files, log)
+        if earlier:
+            load_heads(phase.parts, hardware.distributed.as_leader(lambda: read_heads(earlier, recipe)))
         return Loop(run, settings, student, [phase], batches, hardware, variety=trained.variety).train(log)
 
 
@@ -139,6 +148,11 @@ def _distillation(
     phase = Distillation(recipe, student, teacher, backbone, batches, hardware, traits, embedder, vit)
     load_heads(phase.parts, heads)  # a resumed run's own then replace these
     return phase
+
+
+def _has_learnt_from(student: Run, teacher_digest: str) -> bool:
+    recipe = student.read_config().settings.recipe
+    return isinstance(recipe, DistillationConfig) and recipe.teacher == teacher_digest
 
 
 def _earlier_student(run: Run, dense: ModelConfig, teacher: TextToImage) -> ModelConfig:

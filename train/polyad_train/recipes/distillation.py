@@ -27,7 +27,7 @@ _PIXELS_ONLY = 0.45 / 0.7
 _FEATURE_WEIGHT, _ADVERSARIAL_WEIGHT = 1.0, 0.25
 _MATCHING_SHARE = 0.4  # of its weight in the teacher's training
 _WORDS_WEIGHT = 0.2
-_CRITIC_RATE, _ADVERSARIAL_MOMENTUM = 4e-3, 0.5
+_CRITIC_SHARE, _ADVERSARIAL_MOMENTUM = 0.5, 0.5  # the first is of the student's rate
 _SHORT_PROMPTS = 0.4
 
 
@@ -93,12 +93,10 @@ class Distillation(Phase):
             self._critic.advance()
             self._optimiser.set_momentum(_ADVERSARIAL_MOMENTUM)
             real = self._batches.images(batch.indices)
-        rate_scale = warm_hold_decay(fraction, hold_until=0.2)
-        return self._graphed(batch.tokens, prompts, real, fraction >= _PIXELS_ONLY * self._critic_from, rate_scale)
+        rate = self._rate * warm_hold_decay(fraction, hold_until=0.2)
+        return self._graphed(batch.tokens, prompts, real, fraction >= _PIXELS_ONLY * self._critic_from, rate)
 
-    def _update(
-        self, captions: Tensor, tokens: Tensor, real: Tensor | None, features: bool, rate_scale: Rate
-    ) -> Losses:
+    def _update(self, captions: Tensor, tokens: Tensor, real: Tensor | None, features: bool, rate: Rate) -> Losses:
         text = self._teacher.with_blends(self._teacher.text_encoder(tokens))
         sentences = self._teacher.summarise(text)
         noise = self._teacher.random_noise(len(sentences))
@@ -120,10 +118,10 @@ class Distillation(Phase):
                 losses["features"] = feature_distance(stages, self._backbone(wanted))
             loss = loss + _FEATURE_WEIGHT * losses["features"]
             if self._critic and real is not None:
-                losses |= self._critic.step(real, Drawn(drawn, [view, *stages]), sentences, _CRITIC_RATE * rate_scale)
+                losses |= self._critic.step(real, Drawn(drawn, [view, *stages]), sentences, _CRITIC_SHARE * rate)
                 loss = loss + _ADVERSARIAL_WEIGHT * losses["generator"]
                 if self._matching:
                     losses["matching"] = self._matching(stages, self._teacher.blended_sentences(captions))
                     loss = loss + self._matching_weight * losses["matching"]
-        self._optimiser.minimise(loss, self._rate * rate_scale)
+        self._optimiser.minimise(loss, rate)
         return losses

@@ -59,7 +59,7 @@ def resolve_distillation(
         view = getattr(teacher.recipe, "view", None) or view
     resolved = replace(asked, structure_backbone=structure, view=view)
     if stored and isinstance(stored.recipe, DistillationConfig):
-        kept = {"batch_size": stored.recipe.batch_size, "adversarial": stored.recipe.adversarial}
+        kept = {name: getattr(stored.recipe, name) for name in ("batch_size", "rate", "adversarial")}
         return replace(
             as_stored(resolved, asked, stored.recipe), target=asked.target, real_images=asked.real_images, **kept
         )
