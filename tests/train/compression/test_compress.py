@@ -125,6 +125,15 @@ def test_a_student_goes_on_from_an_earlier_one(teacher, trained_run, backbone_fi
             distil(teacher, start, 1, backbone_file, name)
 
 
+def test_a_student_of_the_same_teacher_meets_its_own_discriminator_at_once(teacher, discs, backbone_file):
+    earlier = distil(teacher, CPConfig(), 5, backbone_file, "earlier", data=discs)
+    later = distil(teacher, earlier, 1, backbone_file, "later", data=discs)
+    before, after = (read_tensors(run.heads_path)[0]["discriminator/direction.weight"] for run in (earlier, later))
+    assert 0 < (after - before).float().norm() < 0.1 * before.float().norm()
+    recipe = later.read_config().settings.recipe
+    assert distil(teacher, earlier, 2, backbone_file, "later", data=discs).read_config().settings.recipe == recipe
+
+
 def test_refusals(teacher, trained_run, discs, backbone_file):
     student, other = distil(teacher, CPConfig(), 1, backbone_file), Run(Path("other"))
     fit(other, tiny_settings(steps=1, form=None), discs, CPU)
