@@ -13,7 +13,7 @@ from polyad_runtime.storage.files import to_json, write_atomically
 from polyad_runtime.tokenizer import split_words
 from polyad_train.data import read_test_data, read_training_data
 from polyad_train.data.vocabulary import Usage
-from polyad_train.runs.run import Run, write_tensors
+from polyad_train.runs.run import Run, read_tensors, write_tensors
 from scripts.bird_prompts import make_prompts
 
 _PROMPTS = 3000
@@ -27,10 +27,11 @@ def ship(source: Run, data: str, shipped: Run) -> None:
     captions = {" ".join(split_words(caption)) for split in splits for caption in split.all_captions()}
     model, summary = source.read_model()
     shipped.folder.mkdir(parents=True, exist_ok=True)
-    dense = not source.read_config().settings.model.layers  # a student's heads are larger than the student
-    for path in (source.config_path, source.vocabulary_path, *[source.heads_path] * dense):
-        if path.exists():
-            shutil.copy(path, shipped.folder)
+    for path in (source.config_path, source.vocabulary_path):
+        shutil.copy(path, shipped.folder)
+    # The discriminators would add 3.5 MB to each run, and they are soon learnt again.
+    if embedder := {name: one for name, one in read_tensors(source.heads_path)[0].items() if "embedder/" in name}:
+        write_tensors(shipped.heads_path, embedder, None)
     write_atomically(shipped.prompts_path, to_json(make_prompts(_PROMPTS, avoiding=captions)))
     examples = dict.fromkeys(_EXAMPLES.read_text(encoding="utf-8").splitlines(), 1)
     write_atomically(shipped.usage_path, to_json(replace(Usage.measure(training.captions), phrases=examples)))

@@ -139,7 +139,7 @@ def _distillation(
     vit = load_vit(recipe.structure_backbone, files.structure_backbone, batches, hardware, recipe.view)
     heads, embedder = hardware.distributed.as_leader(lambda: read_heads(source, recipe)), None
     if "embedder" in heads:
-        log("Using the teacher's discriminator and joint embedding.")
+        log(f"Using the teacher's {'discriminator and ' * ('discriminator' in heads)}joint embedding.")
         embedder = make_image_embedder(2 * sum(backbone.channels), student.sentence_size)
         load_heads({"embedder": embedder}, heads)
         embedder = hardware.place(embedder).eval().requires_grad_(False)
