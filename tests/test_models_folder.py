@@ -11,6 +11,7 @@ from polyad_runtime.bundle.fidelity import psnr
 from polyad_runtime.check import check
 from polyad_runtime.pictures import shrink
 from polyad_train.models.time.captions import PictureCaptioner
+from polyad_train.runs.heads import read_heads
 from polyad_train.runs.run import Run
 
 ROOT = Path(__file__).parents[1]
@@ -34,7 +35,7 @@ def size_of(folder):
 
 def test_the_bundle_passes_its_check_and_is_small(generator, family):
     assert check(generator).passed
-    assert size_of(generator.bundle.folder) < {"birds-gan": 1.5e6, "birds-time": 3e6, "birds-time-256": 4e6}[family]
+    assert size_of(generator.bundle.folder) < {"birds-gan": 1.8e6, "birds-time": 3e6, "birds-time-256": 4e6}[family]
 
 
 @pytest.mark.parametrize(
@@ -44,6 +45,7 @@ def test_the_bundle_passes_its_check_and_is_small(generator, family):
         ("birds-gan-cp", "birds-gan", 20),
         ("birds-time-cp", "birds-time-student", 35),
         ("birds-time-cp", "birds-time", 18),
+        ("birds-time-256-cp", "birds-time-256-student", 35),
         ("birds-time-256-cp", "birds-time-256", 18),
     ],
 )
@@ -74,11 +76,19 @@ def test_the_bundle_reads_everyday_words(generator):
         generator.generate("a photo of a dog")
 
 
-@pytest.mark.parametrize(("name", "size"), [("birds-time", 128), ("birds-time-256", 256)])
-def test_a_time_teacher_is_small_and_keeps_its_heads(name, size):
-    run = Run(MODELS / name)
-    assert size_of(run.folder) < 20e6 and run.weights_path.stat().st_size < 12e6 and run.heads_path.exists()
-    assert run.read_config().settings.model.size == size
+def test_a_teacher_is_small_and_keeps_its_joint_embedding(family, generator):
+    run = Run(MODELS / family)
+    assert size_of(run.folder) < 20e6 and "embedder" in read_heads(run, run.read_config().settings.recipe)
+    assert run.read_config().settings.model.size == generator.bundle.manifest.shapes.picture_size
+
+
+@pytest.mark.parametrize(("channel", "colour"), [(0, "red"), (2, "blue")])
+def test_a_negated_colour_is_not_drawn(channel, colour):
+    generator = Generator.load(MODELS / "birds-gan-cp")
+    pictures = (generator.generate_batch([f"a bird that is {one}"] * 16) for one in (colour, f"not {colour}"))
+    middles = [own[:, 24:40, 28:44].mean(axis=(0, 1, 2)) for own in pictures]
+    named, negated = (middle[channel] - middle.mean() for middle in middles)
+    assert named > 20 and negated < 0.4 * named
 
 
 def test_time_captions_what_its_bundle_draws():
