@@ -15,7 +15,7 @@ import msgspec
 from playwright.sync_api import Browser, Page, sync_playwright
 from typer import Argument, Option
 
-from benchmarks.node import PROJECT, make_project
+from benchmarks.node import MEASURE_WHEN_WARM, PROJECT, make_project
 from polyad_runtime import PolyadError
 from polyad_runtime.bench.latency import Latency
 from polyad_runtime.bundle import Bundle
@@ -26,9 +26,9 @@ from polyad_runtime.playground.site import site_files
 _SCRIPT, _WASM = "onnxruntime/ort.wasm.bundle.min.mjs", "onnxruntime/ort-wasm-simd-threaded.wasm"
 _WEBGPU_FILES = {_SCRIPT: "ort.webgpu.bundle.min.mjs", _WASM: "ort-wasm-simd-threaded.asyncify.wasm"}
 
-_MEASURE = """
+_MEASURE = f"""
     const [threads, batch, seconds] = given;
-    return (await load({ threads })).measureLatency(seconds, { batch });"""
+    const generator = await load({{ threads }});{MEASURE_WHEN_WARM}"""
 _RACE = """
     const [provider, seconds] = given;
     const adapter = provider === "webgpu" ? await navigator.gpu?.requestAdapter() : undefined;

@@ -13,9 +13,13 @@ from polyad_runtime.playground.site import web_package
 
 PROJECT = Path("build/node")
 
-_MEASURE = """
+# With every core busy, V8 takes seconds to optimise WebAssembly in the background.
+MEASURE_WHEN_WARM = """
+    if (generator.threads > 1) await generator.measureLatency(4);
+    return generator.measureLatency(seconds, { batch });"""
+_MEASURE = f"""
     const [bundle, options, seconds, batch] = given;
-    return (await polyad.Generator.load(bundle, options)).measureLatency(seconds, { batch });"""
+    const generator = await polyad.Generator.load(bundle, options);{MEASURE_WHEN_WARM}"""
 
 
 def make_project(folder: Path, *others: str) -> Path:
