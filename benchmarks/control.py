@@ -2,7 +2,7 @@
 
 python -m benchmarks.control models/birds-time --against REFERENCE --out results/control
 
-The same command resumes. Its last step times the students, so let that run on an idle machine.
+The same command resumes the training. Its last step times the students, so let that run on an idle machine.
 """
 
 import io
@@ -22,9 +22,7 @@ from polyad_runtime.bench.latency import workload
 from polyad_runtime.cli.common import log, make_app, run_app
 from polyad_runtime.errors import PolyadError
 from polyad_runtime.quality.reference import QualityReference
-from polyad_runtime.quality.scores import Quality
-from polyad_runtime.report.results import of_kind, read_results
-from polyad_runtime.storage.files import to_json, write_atomically
+from polyad_runtime.storage.files import write_atomically
 from polyad_train.budget import Budget
 from polyad_train.choices import Form
 from polyad_train.compression.compress import compress
@@ -75,38 +73,30 @@ def _bundles(
 ) -> Iterator[Path]:
     for target in targets:
         run = Run(out / f"{teacher.name}-{target.form}-{target.speedup:g}-{steps}")
-        if not (bundle := out / f"{run.name}-int8").exists():
-            budget = Budget(steps, "steps")
-            if not compress(teacher, run, target, budget, Hardware(), latencies=latencies, log=log).finished:
-                raise SystemExit("Stopped. The same command resumes.")
-            export(run, "onnx", "int8", bundle)
-        yield bundle
-
-
-def _quality(bundle: Path, against: Path, samples: int | None) -> Quality:
-    if not (stored := bundle.with_name(f"{bundle.name}.json")).exists():
-        reference = QualityReference(against, torch.get_num_threads())
-        write_atomically(stored, to_json([score_bundle(bundle, reference, samples)]))
-    return of_kind(Quality, read_results(stored))[0]
+        if not compress(teacher, run, target, Budget(steps, "steps"), Hardware(), None, latencies, log=log).finished:
+            raise SystemExit("Stopped. The same command resumes.")
+        yield export(run, "onnx", "int8", out / f"{run.name}-int8")[0]
 
 
 @app.command()
 def main(
     teacher: Annotated[Path, Argument(help="A dense run.")],
     against: Annotated[Path, Option(help="A folder that edge-reference wrote.")],
-    out: Annotated[Path, Option(help="Where the runs, their scores and the plot go.")],
+    out: Annotated[Path, Option(help="Where the runs, their bundles and the plot go.")],
     speedup: Annotated[list[float] | None, Option(help="Repeat it for each point. Default: 2.5, 3.5 and 5.")] = None,
     steps: Annotated[int, Option(min=1, help="Of distillation, with no real images.")] = 1500,
     samples: Annotated[int | None, Option(help="As for edge-bench quality.")] = None,
     latencies: Annotated[Path | None, Option(help="As for edge-train compress.")] = None,
 ) -> None:
+    reference = QualityReference(against, torch.get_num_threads())
+    if reference.siglip is None:
+        raise PolyadError(f"{against} has no SigLIP. Make it again with edge-reference.")
     points = [(form, own) for form in _KINDS for own in speedup or (2.5, 3.5, 5)]
     bundles = list(_bundles(Run(teacher), [SpeedTarget(own, form) for form, own in points], steps, latencies, out))
-    scores, generators = [_quality(bundle, against, samples) for bundle in bundles], list(map(Generator.load, bundles))
+    scores, generators = [score_bundle(one, reference, samples) for one in bundles], list(map(Generator.load, bundles))
     timings, students = time_interleaved(list(map(workload, generators)), seconds=2), []
     for (form, own), generator, timing, quality in zip(points, generators, timings, scores, strict=True):
-        if quality.siglip is None:
-            raise PolyadError(f"{against} has no SigLIP. Make it again with edge-reference.")
+        assert quality.siglip
         size = (generator.bundle.folder / generator.bundle.manifest.model).stat().st_size / 1e6
         distance = quality.siglip.distance, quality.siglip.margin
         students.append(Student(_KINDS[form], own, timing.p50_ms, size, *distance, quality.fid))
