@@ -29,8 +29,9 @@ def ship(source: Run, data: str, shipped: Run) -> None:
     shipped.folder.mkdir(parents=True, exist_ok=True)
     for path in (source.config_path, source.vocabulary_path):
         shutil.copy(path, shipped.folder)
-    # The discriminators would add 3.5 MB to each run, and they are soon learnt again.
-    if embedder := {name: one for name, one in read_tensors(source.heads_path)[0].items() if "embedder/" in name}:
+    heads = read_tensors(source.heads_path)[0] if source.heads_path.exists() else {}
+    # The discriminators would add 3.5 MB to each run.
+    if embedder := {name: tensor for name, tensor in heads.items() if name.startswith("embedder/")}:
         write_tensors(shipped.heads_path, embedder, None)
     write_atomically(shipped.prompts_path, to_json(make_prompts(_PROMPTS, avoiding=captions)))
     examples = dict.fromkeys(_EXAMPLES.read_text(encoding="utf-8").splitlines(), 1)
