@@ -35,7 +35,7 @@ def size_of(folder):
 
 def test_the_bundle_passes_its_check_and_is_small(generator, family):
     assert check(generator).passed
-    assert size_of(generator.bundle.folder) < {"birds-gan": 1.8e6, "birds-time": 3e6, "birds-time-256": 4e6}[family]
+    assert size_of(generator.bundle.folder) < {"birds-gan": 1.5e6, "birds-time": 3e6, "birds-time-256": 4e6}[family]
 
 
 @pytest.mark.parametrize(
@@ -79,6 +79,7 @@ def test_the_bundle_reads_everyday_words(generator):
 def test_a_teacher_is_small_and_keeps_its_joint_embedding(family, generator):
     run = Run(MODELS / family)
     assert size_of(run.folder) < 20e6 and "embedder" in read_heads(run, run.read_config().settings.recipe)
+    assert run.weights_path.stat().st_size < (16e6 if family == "birds-gan" else 12e6)
     assert run.read_config().settings.model.size == generator.bundle.manifest.shapes.picture_size
 
 
