@@ -13,6 +13,7 @@ from typer import Argument, Option
 from benchmarks.browser import chromium, from_chromium
 from benchmarks.kotlin import from_kotlin
 from benchmarks.node import PROJECT, from_node, make_project
+from benchmarks.tables import markdown
 from polyad_runtime.bench.latency import Latency, measure_latency
 from polyad_runtime.cli.common import log, make_app, run_app
 from polyad_runtime.storage.files import to_json
@@ -52,13 +53,13 @@ def time_cell(
 
 def as_table(cells: Sequence[dict[str, Latency]]) -> str:
     """Of one bundle, in Markdown. The first cell has every binding."""
-    rows = [["", *(f"Threads {threads}, batch {batch}" for threads, batch in _CELLS), "Load", "Memory"]]
-    rows.append(["---"] * len(rows[0]))
+    header = ["", *(f"Threads {threads}, batch {batch}" for threads, batch in _CELLS), "Load", "Memory"]
+    rows = []
     for name, result in cells[0].items():
         times = [f"{cell[name].steady.p50_ms / cell[name].batch:.3f} ms" if name in cell else "" for cell in cells]
         memory = result.cold.peak_memory_bytes
         rows.append([name, *times, f"{result.cold.load_ms:.0f} ms", f"{memory / 1e6:.0f} MB" if memory else ""])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return markdown(header, rows)
 
 
 @app.command()

@@ -14,7 +14,8 @@ import torch
 from matplotlib.figure import Figure
 from typer import Argument, Option
 
-from benchmarks.sweep import print_table, score_bundle
+from benchmarks.sweep import score_bundle
+from benchmarks.tables import print_table
 from polyad_export.export import export
 from polyad_runtime import Generator
 from polyad_runtime.backends.timing import time_interleaved

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from benchmarks.sweep import print_table
+from benchmarks.tables import print_table
 from benchmarks.yardsticks import model_config
 from polyad_runtime import Generator
 from polyad_runtime.backends.timing import time_interleaved

@@ -14,6 +14,7 @@ from typer import Argument, Option
 from benchmarks.peers import on_ncnn, on_onnx_runtime, on_openvino, on_torch
 from benchmarks.peers.base import Route, Setting, Subject
 from benchmarks.races import Race, race_of, wider_races
+from benchmarks.tables import markdown
 from benchmarks.yardsticks import compare_with_yardsticks, released_bundle
 from polyad_export.export import export
 from polyad_export.rewrites.prepare import PixelGraph
@@ -137,7 +138,7 @@ def as_table(results: list[RouteLatency]) -> str:
         [*names, f"{min(one.psnr for one in own):.1f}", *(f"{one.steady.p50_ms:.3f} ({one.speedup}x)" for one in own)]
         for names, own in rows.items()
     ]
-    return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *body])
+    return markdown(header, body)
 
 
 @app.command()

@@ -7,6 +7,7 @@ from typing import Annotated
 import torch
 from typer import Option
 
+from benchmarks.tables import Row, print_table
 from polyad_export.export import export
 from polyad_runtime import Generator
 from polyad_runtime.cli.common import log
@@ -23,17 +24,9 @@ from polyad_train.fit import fit
 from polyad_train.runs.run import Run
 from polyad_train.runs.settings import Settings
 
-Row = dict[str, str]
-
 Data = Annotated[str, Option(help="As for edge-train fit.")]
 Against = Annotated[Path | None, Option(help="A folder that edge-reference wrote; adds FID, IS and R-precision.")]
 Out = Annotated[Path, Option(help="Where the runs go. The same command resumes them.")]
-
-
-def print_table(title: str, rows: list[Row]) -> None:
-    """In Markdown."""
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
-    print(f"\n{title}\n", *(f"| {' | '.join(line)} |" for line in lines), sep="\n", flush=True)
 
 
 def score_bundle(bundle: Path, against: QualityReference, samples: int | None = None) -> Quality:

@@ -8,7 +8,8 @@ from typing import Annotated, get_args
 from msgspec.structs import replace
 from typer import Argument, Option
 
-from benchmarks.sweep import Against, Data, Laboratory, Out, Row
+from benchmarks.sweep import Against, Data, Laboratory, Out
+from benchmarks.tables import Row
 from polyad_runtime.cli.common import make_app, run_app
 from polyad_train.backbones.resnet import DEFAULT_BACKBONE
 from polyad_train.choices import Hinge
